@@ -1,0 +1,42 @@
+"""The `vertiscale` command: its subcommands, progress messages and exit statuses."""
+
+import importlib
+import logging
+import pkgutil
+import sys
+
+import typer
+
+from flows import commands
+from irt.errors import Blocked, InputError
+
+# Typer's own tracebacks print local variables, which would include students' answers.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def vertiscale() -> None:
+    """Exam answers from many grades and years, as scores on one scale.
+
+    Exit status: 0 done, 1 a fault of ours, 2 bad usage or input, 3 blocked by a gate.
+    """
+    progress = logging.getLogger("vertiscale")
+    progress.handlers = [logging.StreamHandler()]
+    progress.setLevel(logging.INFO)
+    progress.propagate = False
+
+
+for module in pkgutil.iter_modules(commands.__path__):
+    for command in importlib.import_module(f"flows.commands.{module.name}").COMMANDS:
+        app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="vertiscale")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except Blocked as error:
+        print(f"Blocked: {error}", file=sys.stderr)
+        sys.exit(3)

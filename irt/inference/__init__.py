@@ -1,0 +1,1 @@
+"""Priors, the marginal likelihood, the NumPyro model, its mode, the samplers and convergence."""

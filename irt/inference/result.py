@@ -1,0 +1,103 @@
+"""A fit: one posterior with its diagnostics, seed and input fingerprint."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from irt.gates import Gate, blocking
+from irt.models.item import Item
+
+if TYPE_CHECKING:
+    from arviz import InferenceData
+
+
+class Population(NamedTuple):
+    """A group's normal distribution of ability, on the fit's scale."""
+
+    n: int
+    mean: float
+    sd: float
+    mean_se: float
+    sd_se: float
+
+
+class Attempt(NamedTuple):
+    """One stretch of sampling and the worst diagnostics at its end."""
+
+    sampler: str
+    steps: int
+    draws: int
+    acceptance: float
+    divergences: int
+    r_hat: float
+    ess: float
+
+
+def parameter_name(parameter: str, owner: str) -> str:
+    """Such as `slope[M1]`, `intercept1[M1]`, `c[M1]`, `mean[G5]` or `sd[G5]`."""
+    return f"{parameter}[{owner}]"
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    items: dict[str, Item]
+    """Free and fixed, on the fit's scale. Fixed items are the very objects that were given."""
+    fixed: frozenset[str]
+    groups: dict[str, Population]
+    covariance: pd.DataFrame
+    """Of every free item and group parameter, labelled by `parameter_name`."""
+    draws: np.ndarray | None
+    """[chain, draw, parameter] in the order of `covariance`; None for a mode."""
+    diagnostics: pd.DataFrame
+    """Indexed by parameter: r_hat, ess_bulk, ess_tail. Empty for a mode."""
+    attempts: tuple[Attempt, ...]
+    gates: tuple[Gate, ...]
+    log_likelihood: float
+    """Marginal, at the estimates."""
+    common_slope: float | None
+    method: str
+    seed: int
+    fingerprint: str
+
+    @property
+    def promotable(self) -> bool:
+        return self.draws is not None and bool(self.gates) and not blocking(self.gates)
+
+    def _draws_of(self, owner: str, parameters: tuple[str, ...], estimates: np.ndarray) -> np.ndarray:
+        if self.draws is None:
+            return estimates[:, None]
+        pooled = self.draws.reshape(-1, self.draws.shape[-1])
+        columns = self.covariance.index.get_indexer([parameter_name(name, owner) for name in parameters])
+        return np.where(columns[:, None] >= 0, pooled.T[columns], estimates[:, None])
+
+    def item_draws(self, item_id: str) -> np.ndarray:
+        """[parameter, draw] of the item's `vector`. Fixed values repeat; a mode is a single draw."""
+        item = self.items[item_id]
+        return self._draws_of(item_id, item.parameter_names, item.vector)
+
+    def group_draws(self, group: str) -> np.ndarray:
+        """[2, draw]: the mean and the SD, in step with `item_draws`."""
+        population = self.groups[group]
+        return self._draws_of(group, ("mean", "sd"), np.array([population.mean, population.sd]))
+
+    def to_inference_data(self) -> InferenceData:
+        """One variable for each kind of parameter, along a dimension of item ids or group labels."""
+        import arviz as az
+
+        if self.draws is None:
+            return az.InferenceData()
+        columns: dict[str, dict[str, int]] = {}
+        for column, name in enumerate(self.covariance.index):
+            parameter, _, owner = name[:-1].partition("[")
+            columns.setdefault(parameter, {})[owner] = column
+        dims = {name: f"{name}_{'group' if name in ('mean', 'sd') else 'item'}" for name in columns}
+        return az.from_dict(
+            {name: self.draws[..., list(owners.values())] for name, owners in columns.items()},
+            coords={dims[name]: list(owners) for name, owners in columns.items()},
+            dims={name: [dim] for name, dim in dims.items()},
+            posterior_attrs={"seed": str(self.seed), "fingerprint": self.fingerprint},
+        )

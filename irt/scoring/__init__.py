@@ -1,0 +1,1 @@
+"""Abilities, the reporting scale and growth."""
