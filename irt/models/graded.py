@@ -7,7 +7,7 @@ def _graded(z: Array) -> Array:
     xp = z.__array_namespace__()
     above = log_sigmoid(z)
     below = above - z
-    # logistic(x) - logistic(y) = logistic(x) logistic(-y) (1 - exp(y - x)), which does not cancel in the tails.
+    # logistic(x) - logistic(y) = logistic(x) logistic(-y) (1 - exp(y - x)), exact in the tails.
     between = above[:-1] + below[1:] + xp.log(-xp.expm1(z[1:] - z[:-1]))
     return xp.concatenate([below[:1], between, above[-1:]])
 

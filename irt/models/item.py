@@ -52,7 +52,7 @@ class ItemSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class Item(ItemSpec):
-    """A calibrated item, with z_k = slope theta + intercept_k. Unlike b, these stay stable for a flat item."""
+    """A calibrated item, with z_k = slope theta + intercept_k. Unlike b, these suit a flat item."""
 
     slope: float
     intercepts: tuple[float, ...]
@@ -126,7 +126,7 @@ class Item(ItemSpec):
 
 
 def log_probabilities(spec: ItemSpec, vector: np.ndarray, theta: ArrayLike) -> np.ndarray:
-    """[category, ...] for `vector`[parameter, ...], whose further axes (such as draws) broadcast with theta."""
+    """[category, ...] for `vector`[parameter, ...], whose further axes (draws) broadcast with theta."""
     along = vector[0] * np.asarray(theta, float)
     z = np.stack([along + intercept for intercept in vector[1 : spec.categories]])
     with np.errstate(divide="ignore"):  # log(0) is right for an asymptote at 0 or 1.
