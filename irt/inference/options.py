@@ -4,22 +4,34 @@ from typing import Literal
 
 from pydantic import Field
 
+from irt.inference.priors import Priors
 from irt.settings import Settings
 
 Method = Literal["mcmc", "nuts", "map"]
 
+MIN_CHAINS = 4
+REQUIRED_GATES = ("r_hat", "ess_bulk", "ess_tail", "chains", "divergences", "grid")
+"""A fit that lacks any of these cannot be promoted."""
+
 
 class ConvergenceLimits(Settings):
+    """These can be made stricter, never looser."""
+
     max_r_hat: float = Field(1.01, gt=1, le=1.01)
     min_ess: float = Field(400, ge=400)
 
 
-class Priors(Settings):
-    pass
-
-
 class Sampler(Settings):
-    chains: int = Field(4, ge=1)
+    """Counts are for each chain."""
+
+    chains: int = Field(MIN_CHAINS, ge=2, le=64)
+    warmup: int | None = Field(None, ge=0)
+    """None: until the number of steps has settled, or 300 for NUTS."""
+    draws: int = Field(300, ge=10)
+    """Kept before the gate is first tried."""
+    max_draws: int = Field(5000, ge=10)
+    """The budget of each sampler: chains that fail the gate are continued up to this length."""
+    thin: int = Field(1, ge=1)
 
 
 class Options(Settings):

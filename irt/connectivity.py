@@ -1,0 +1,47 @@
+"""Whether observed responses tie every test to one scale. Priors would hide a gap, and link at random."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from irt.gates import Gate, at_most
+from irt.patterns import booklets
+from irt.responses import MISSING, Responses
+
+_BANK = 0
+
+
+def connectivity_gate(groups: Mapping[str, Responses], bank: Collection[str] = ()) -> Gate:
+    """Items are tied when a student answered both, so two papers within one group can be apart too."""
+    parts = _parts(groups, bank)
+    home = {0} if bank else set(list(next(iter(parts.values()), []))[:1])
+    apart = [
+        f"part of {name}" if found & home else name for name, found in parts.items() if found != home or not found
+    ]
+    target = "the bank" if bank else "the rest"
+    detail = (
+        f"No answered item ties {', '.join(apart)} to {target}. Give the papers items in common, "
+        "under the same ids, and check that those columns are not blank."
+        if apart
+        else "Answered items tie every test to one scale."
+    )
+    return at_most("connected", len(apart), 0, detail)
+
+
+def _parts(groups: Mapping[str, Responses], bank: Collection[str]) -> dict[str, set[int]]:
+    """The connected parts that each group's answers fall in. The bank's part is numbered 0."""
+    nodes = dict.fromkeys(bank, _BANK)
+    edges, answered = [np.zeros((2, 1), int)], {}
+    for name, responses in groups.items():
+        own = np.array([nodes.setdefault(item_id, len(nodes) + 1) for item_id in responses.item_ids], int)
+        sets = booklets(responses.categories != MISSING).rows
+        rows, columns = np.nonzero(sets)
+        same_booklet = rows[1:] == rows[:-1]
+        edges.append(np.stack([own[columns[:-1][same_booklet]], own[columns[1:][same_booklet]]]))
+        answered[name] = own[sets.any(axis=0)]
+    ends = np.concatenate(edges, axis=1)
+    graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(len(nodes) + 1,) * 2)
+    _, part = connected_components(graph, directed=False)
+    return {name: set(part[own].tolist()) for name, own in answered.items()}
