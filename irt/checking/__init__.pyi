@@ -1,0 +1,11 @@
+from .comparison import Loo as Loo
+from .comparison import compare as compare
+from .comparison import loo as loo
+from .dif import mantel_haenszel as mantel_haenszel
+from .limits import FitLimits as FitLimits
+from .persons import person_fit as person_fit
+from .predictive import PredictiveChecks as PredictiveChecks
+from .predictive import predictive_checks as predictive_checks
+from .predictive import replicate as replicate
+from .routine import FitChecks as FitChecks
+from .routine import check_fit as check_fit

@@ -1,0 +1,127 @@
+"""The checks that every wave runs: one pass over the students, and small tables without ids."""
+
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc
+
+from irt.checking.items import ItemFit
+from irt.checking.limits import FitLimits
+from irt.checking.pairs import PairFit
+from irt.checking.persons import PersonFit
+from irt.checking.raw_scores import raw_scores
+from irt.checking.tables import by_group
+from irt.checking.verdicts import PERSON_LEVEL, flagged, verdicts
+from irt.gates import Gate
+from irt.inference.result import Fit
+from irt.responses import Responses
+from irt.scoring.posterior import FittedGroup, fitted_groups, spread_draws
+
+_DRAWS = 200
+_WORST_PAIRS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class FitChecks:
+    """Warnings, and the tables behind them. Each table starts with the column `group`."""
+
+    gates: tuple[Gate, ...]
+    groups: pd.DataFrame
+    items: pd.DataFrame
+    curves: pd.DataFrame
+    raw_scores: pd.DataFrame
+    pairs: pd.DataFrame
+    information: pd.DataFrame
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "gates"}
+
+    def to_json(self) -> str:
+        tables = {
+            name: table.to_json(orient="table", index=False, double_precision=15)
+            for name, table in self.tables().items()
+        }
+        return json.dumps({"gates": self.gates, **tables})
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        parts = json.loads(text)
+        gates = tuple(Gate(*gate) for gate in parts.pop("gates"))
+        return cls(
+            gates, **{name: pd.read_json(io.StringIO(part), orient="table") for name, part in parts.items()}
+        )
+
+
+def check_fit(
+    groups: Mapping[str, Responses],
+    fit: Fit,
+    limits: FitLimits | None = None,
+    *,
+    item_names: Mapping[str, str] | None = None,
+) -> FitChecks:
+    """Item fit, local dependence, person fit, the raw-score distribution and reliability, in each group.
+
+    `item_names` gives the ids to show for items that were fitted under another.
+    """
+    limits = limits or FitLimits()
+    rng = np.random.default_rng(fit.seed)
+    parts = {group.label: _tables(group, rng) for group in fitted_groups(groups, fit)}
+    tables = {
+        name: by_group({label: parts[label][name] for label in parts}) for name in next(iter(parts.values()))
+    }
+    for table in tables.values():
+        for column in table.columns.intersection(["item_id", "item_1", "item_2"]):
+            table[column] = table[column].map(item_names or {}).astype("str").fillna(table[column])
+    items, pairs = tables["items"], tables["pairs"]
+    items["flagged"] = flagged(items["rmsd"], limits.max_item_rmsd, items["p"], limits.misfit_level)
+    pairs["flagged"] = flagged(
+        pairs["correlation"], limits.max_pair_correlation, pairs["p"], limits.misfit_level
+    )
+    gates = verdicts(tables["groups"], items, pairs, limits)
+    worst = pairs.sort_values(["flagged", "p", "correlation"], ascending=[False, True, False])
+    tables["pairs"] = worst.groupby("group").head(_WORST_PAIRS).reset_index(drop=True)
+    return FitChecks(gates, **tables)
+
+
+def _tables(group: FittedGroup, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
+    items, pairs, persons = ItemFit(group), PairFit(group, rng), PersonFit(group)
+    for block in group.blocks():
+        weights, _ = group.posterior(block, group.log_table)
+        for check in (items, pairs, persons):
+            check.add(block, weights)
+    scores = raw_scores(group, spread_draws(group.fit, _DRAWS), rng)
+    item_table = items.table()
+    return {
+        "groups": pd.DataFrame([{"n": len(group), **_summary(persons), **scores.summary()}]),
+        "items": item_table,
+        "curves": items.curves(),
+        "raw_scores": scores.table(),
+        "pairs": pairs.table(),
+        "information": _information(group, item_table["n"].to_numpy() / len(group)),
+    }
+
+
+def _summary(persons: PersonFit) -> dict[str, float]:
+    p = persons.table()["p"].dropna()
+    misfitting, error = int((p < PERSON_LEVEL).sum()), persons.variance.mean()
+    return {
+        "reliability": persons.eap.var() / (persons.eap.var() + error),
+        "mean_se": persons.group.population.sd * np.sqrt(error),
+        "misfitting_share": misfitting / max(len(p), 1),
+        "misfitting_p": bdtrc(misfitting - 1, len(p), PERSON_LEVEL),
+    }
+
+
+def _information(group: FittedGroup, shares: np.ndarray) -> pd.DataFrame:
+    """Of the average student's test: each item counts by the share of the group that answered it."""
+    standard, population = np.linspace(-4, 4, 81), group.population
+    theta = population.mean + population.sd * standard
+    information = shares @ np.array([item.information(theta) for item in group.items])
+    density = np.exp(-(standard**2) / 2) / (population.sd * np.sqrt(2 * np.pi))
+    se = np.maximum(information, 1e-12) ** -0.5
+    return pd.DataFrame({"theta": theta, "information": information, "se": se, "density": density})
