@@ -1,0 +1,16 @@
+from .constants import METHODS as METHODS
+from .constants import Link as Link
+from .constants import Quadrature as Quadrature
+from .constants import linking_constants as linking_constants
+from .error import Contrast as Contrast
+from .error import LinkingError as LinkingError
+from .error import LinkRecord as LinkRecord
+from .gates import trend_gates as trend_gates
+from .limits import LinkLimits as LinkLimits
+from .screening import Anchors as Anchors
+from .screening import operational_test as operational_test
+from .screening import screen_anchors as screen_anchors
+from .wave import LinkedWave as LinkedWave
+from .wave import NewVersion as NewVersion
+from .wave import link_groups as link_groups
+from .wave import link_wave as link_wave

@@ -1,0 +1,72 @@
+"""Which of one test's anchors no longer behave as they did."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from irt.linking.constants import Link, Quadrature, linking_constants
+from irt.linking.limits import LinkLimits
+from irt.models.item import Item
+
+_ABILITIES = Quadrature(weights="normal")
+# Of two anchors that disagree, nothing says which one moved.
+_FEWEST_TO_JUDGE = 3
+
+
+class Drift(NamedTuple):
+    shift: float
+    """In logits, averaged over the new group. Positive when the item has become easier."""
+    gap: float
+    """The RMS gap between the two curves over the new group, as a share of the score range."""
+    p_value: float
+    """Of Wald's test that the two calibrations have the same parameters."""
+
+    def severity(self, limits: LinkLimits) -> float:
+        """Above 1 when the anchor has drifted: beyond sampling error, and by enough to matter."""
+        size = max(abs(self.shift) / limits.max_anchor_shift, self.gap / limits.max_anchor_gap)
+        return 0.0 if self.p_value >= limits.drift_level else size
+
+
+def measure_drift(old: Item, new: Item) -> Drift:
+    """Both items are in the new group's standard units. An item without a covariance counts as exact."""
+    theta, weights = _ABILITIES.grid()
+    gap = (new.expected_category(theta) - old.expected_category(theta)) / (new.categories - 1)
+    difference = new.vector - old.vector
+    covariance = np.zeros((len(difference), len(difference)))
+    for item in (old, new):
+        if item.covariance is not None:
+            covariance += item.covariance
+    precision = np.linalg.pinv(covariance, hermitian=True)
+    p_value = chdtrc(np.linalg.matrix_rank(covariance, hermitian=True), difference @ precision @ difference)
+    shift = np.mean(new.intercepts) - np.mean(old.intercepts)
+    return Drift(float(shift), float(np.sqrt(weights @ gap**2)), float(p_value))
+
+
+class Placement(NamedTuple):
+    link: Link
+    """From the group's standard units to the common scale: its stretch is the SD, its shift the mean."""
+    drifts: dict[str, Drift]
+    """Of every anchor, under the final link."""
+    dropped: frozenset[str]
+
+
+def place_test(
+    old: Mapping[str, Item], new: Mapping[str, Item], sd: float | None, screening: bool, limits: LinkLimits
+) -> Placement:
+    """Links by Stocking-Lord, drops the worst drifted anchor, and repeats until none is left.
+
+    `old` holds the anchors on the common scale, `new` the test in its group's standard units, and `sd` is the
+    group's SD on the common scale where a pinned slope gives it.
+    """
+    kept = dict(old)
+    while True:
+        inward = linking_constants(kept, new, "stocking-lord", _ABILITIES, stretch=sd and 1 / sd)
+        drifts = {
+            item_id: measure_drift(item.rescaled(*inward), new[item_id]) for item_id, item in old.items()
+        }
+        severity, worst = max((drifts[item_id].severity(limits), item_id) for item_id in kept)
+        if not screening or severity <= 1 or len(kept) < _FEWEST_TO_JUDGE:
+            return Placement(inward.inverse(), drifts, frozenset(old.keys() - kept.keys()))
+        del kept[worst]

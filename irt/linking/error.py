@@ -1,0 +1,127 @@
+"""Linking error of any contrast between groups, from one small record a wave.
+
+A jackknife replicate frees one anchor in every wave. That moves each group's scale a little,
+theta -> theta + shift + stretch theta, and a *move* here is that pair (shift, stretch).
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from irt.inference.result import Population
+from irt.settings import Settings
+
+Group = tuple[str, str]
+"""A wave and a grade."""
+Pair = tuple[float, float]
+CONFIDENCE = 0.95
+
+
+class LinkRecord(Settings):
+    """What one linked fit adds to the programme's jackknife. Lists follow `grades`."""
+
+    wave: str
+    grades: tuple[str, ...]
+    reference: str | None
+    """The grade that set the scale, in the fit that did."""
+    moves: dict[str, list[Pair]]
+    """By anchor: each group's move when it is freed, scaled so that the squares add up to the variance."""
+    pulls: dict[str, list[tuple[Pair, Pair]]]
+    """By bank anchor: the derivative of each group's move with respect to the anchor's own."""
+    sources: dict[str, dict[str, float]]
+    """By item calibrated here: each grade's share of the responses behind its newest version."""
+
+
+class Contrast(NamedTuple):
+    change: float
+    se: float
+    """Sampling and linking error together."""
+    link_se: float
+    df: float
+
+    @property
+    def margin(self) -> float:
+        """Half the width of the t interval."""
+        return float(stdtrit(self.df, (1 + CONFIDENCE) / 2) * self.se)
+
+
+class LinkingError:
+    """The jackknife over a whole programme. Give it the records in the order in which they were promoted.
+
+    A group inherits the moves of the groups that calibrated its bank anchors. Links that two groups share
+    therefore cancel in their contrast, and so does the error of bank items that both are tied to.
+    """
+
+    def __init__(self, records: Iterable[LinkRecord]) -> None:
+        records = list(records)
+        anchors = dict.fromkeys(item_id for record in records for item_id in record.moves)
+        self._rows = {item_id: row for row, item_id in enumerate(anchors)}
+        self._moves: dict[Group, np.ndarray] = {}
+        self._sources: dict[str, dict[Group, float]] = {}
+        self.reference: Group | None = None
+        for record in records:
+            self._add(record)
+
+    def _add(self, record: LinkRecord) -> None:
+        moves = np.zeros((len(record.grades), len(self._rows), 2))
+        pulls: dict[Group, np.ndarray] = defaultdict(lambda: np.zeros((len(record.grades), 2, 2)))
+        for item_id, move in record.moves.items():
+            moves[:, self._rows[item_id]] = move
+        for item_id, pull in record.pulls.items():
+            for source, share in self._sources.get(item_id, {}).items():
+                pulls[source] += share * np.array(pull)
+        for source, total in pulls.items():
+            moves += self._moves[source] @ total.transpose(0, 2, 1)
+        self._moves |= {(record.wave, grade): move for grade, move in zip(record.grades, moves, strict=True)}
+        for item_id, shares in record.sources.items():
+            self._sources[item_id] = {(record.wave, grade): share for grade, share in shares.items()}
+        if record.reference is not None:
+            self.reference = (record.wave, record.reference)
+
+    def _basis(self, origin: Group | None, target: Group) -> np.ndarray:
+        """[anchor, 3]: a contrast moves by this times (1, theta at the origin, theta at the target)."""
+        # The bank's own scale stands in for a group that was only scored, and for None.
+        still = np.zeros((len(self._rows), 2))
+        old, new = self._moves.get(origin, still) if origin else still, self._moves.get(target, still)
+        return np.column_stack([new[:, 0] - old[:, 0], -old[:, 1], new[:, 1]])
+
+    def link_se(
+        self, origin: Group | None, target: Group, theta_from: ArrayLike, theta_to: ArrayLike
+    ) -> np.ndarray:
+        """Of `theta_to` in the target group less `theta_from` in the origin, for any number of such pairs."""
+        root = np.linalg.qr(self._basis(origin, target), mode="r")
+        return np.linalg.norm(root @ np.array(np.broadcast_arrays(1.0, theta_from, theta_to)), axis=0)
+
+    def contrast(
+        self,
+        origin: Group | None,
+        target: Group,
+        theta_from: float,
+        theta_to: float,
+        sampling_variance: float,
+    ) -> Contrast:
+        """`sampling_variance` is whatever error the anchors cannot show."""
+        squares = (self._basis(origin, target) @ [1, theta_from, theta_to]) ** 2
+        variance = float(squares.sum())
+        total, df = variance + sampling_variance, np.inf
+        if variance > 0:
+            # k like anchors give sum(share^2) = 3 / (k + 2); Satterthwaite's rule does the rest.
+            effective = 3 / np.sum((squares / variance) ** 2) - 2
+            df = max(min(effective, np.count_nonzero(squares) - 1), 1) * (total / variance) ** 2
+        return Contrast(theta_to - theta_from, float(np.sqrt(total)), float(np.sqrt(variance)), float(df))
+
+    def between_means(
+        self, populations: Mapping[Group, Population], origin: Group | None, target: Group
+    ) -> Contrast:
+        """The target's mean less the origin's, for groups of different students. None is the scale's zero.
+
+        The noise in students' answers reaches a mean through the anchors' estimates, where the jackknife has
+        already seen it. Adding the fits' `mean_se` would count it twice, so only who sat the test is added.
+        """
+        ends = [populations[group] for group in (origin, target) if group]
+        sampling = 0.0 if origin == target else sum(group.sd**2 / group.n for group in ends)
+        return self.contrast(origin, target, ends[0].mean if origin else 0.0, ends[-1].mean, sampling)

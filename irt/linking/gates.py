@@ -1,0 +1,159 @@
+"""The gates on a link: enough anchors, few dropped, two methods that agree, and a believable trend."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import maximum_flow
+
+from irt.connectivity import connectivity_gate
+from irt.gates import Gate, at_least, at_most
+from irt.inference.result import Population
+from irt.linking.constants import Link
+from irt.linking.limits import LinkLimits
+from irt.responses import Responses
+
+# A few stray answers to an item tie nothing.
+MIN_ANCHOR_RESPONSES = 10
+_MOST_NAMED = 20
+
+
+def _block_or_warn(block: Gate, warn: Gate) -> Gate:
+    return warn if block.verdict == "pass" and warn.verdict != "pass" else block
+
+
+def _dropped_in(anchors: pd.DataFrame) -> str:
+    dropped = anchors.item_id[anchors.status == "dropped"].unique().tolist()
+    more = f" and {len(dropped) - _MOST_NAMED} more" if len(dropped) > _MOST_NAMED else ""
+    return f" Dropped for drift: {', '.join(dropped[:_MOST_NAMED])}{more}." if dropped else ""
+
+
+def anchor_counts(
+    tests: Mapping[str, Responses], bank: Collection[str], reference: str | None
+) -> dict[str, int]:
+    """For each grade, the fewest items whose loss would cut it off from the bank or the reference grade.
+
+    Counting shared items would pass two grades that share many with each other and one with the bank.
+    This is a minimum cut, found as the maximum flow through items of capacity 1.
+    """
+    node = {grade: place for place, grade in enumerate(tests)}
+    origin = len(node) if reference is None else node[reference]
+    holders = defaultdict(list, {item_id: [origin] for item_id in bank})
+    for grade, test in tests.items():
+        for item_id, responses in test.answered.items():
+            if responses >= MIN_ANCHOR_RESPONSES:
+                holders[item_id].append(node[grade])
+    edges, size = [], len(node) + 1
+    for nodes in holders.values():
+        edges += [
+            (size, size + 1),
+            *((holder, size) for holder in nodes),
+            *((size + 1, holder) for holder in nodes),
+        ]
+        size += 2
+    ends = np.array(edges, np.int32).reshape(-1, 2).T
+    graph = csr_array((np.ones(len(edges), np.int32), tuple(ends)), shape=(size, size))
+    return {
+        grade: int(maximum_flow(graph, origin, node[grade]).flow_value)
+        for grade in tests
+        if grade != reference
+    }
+
+
+def connected_gate(tests: Mapping[str, Responses], bank: Collection[str], counts: Mapping[str, int]) -> Gate:
+    """After screening. One anchor is too few: nothing could check it, or measure the link's error."""
+    gate = connectivity_gate(tests, bank)
+    if gate.verdict == "pass" and (hanging := [grade for grade, count in counts.items() if count < 2]):
+        detail = (
+            f"Fewer than two usable anchors hold grade {', '.join(hanging)}, so its link cannot be "
+            f"checked. An anchor needs {MIN_ANCHOR_RESPONSES} answers in a grade. Share more items."
+        )
+        return at_most(gate.name, len(hanging), 0, detail)
+    return gate
+
+
+def anchor_count_gates(
+    counts: Mapping[str, int], reference: str | None, anchors: pd.DataFrame, limits: LinkLimits
+) -> list[Gate]:
+    gates = []
+    origin = "the bank" if reference is None else f"grade {reference}"
+    for grade, count in counts.items():
+        found = (
+            f"Grade {grade} is tied to {origin} by {count} usable anchors, directly or through other grades"
+        )
+        dropped = _dropped_in(anchors[anchors.grade == grade])
+        needed = f"{found}; {limits.min_anchors} are needed.{dropped}"
+        if count < limits.min_anchors:
+            needed += " Check that shared items have the same id in every paper and are not barred."
+        advised = f"{found}; {limits.warn_anchors} or more give a steadier link.{dropped}"
+        gates.append(
+            _block_or_warn(
+                at_least("anchor_count", count, limits.min_anchors, needed),
+                at_least("anchor_count", count, limits.warn_anchors, advised, "warn"),
+            )
+        )
+    return gates
+
+
+def share_dropped_gates(anchors: pd.DataFrame, limits: LinkLimits) -> list[Gate]:
+    gates = []
+    for grade, own in anchors.groupby("grade", sort=False):
+        dropped = int((own.status == "dropped").sum())
+        share = dropped / len(own)
+        detail = f"Grade {grade} lost {dropped} of its {len(own)} anchors.{_dropped_in(own)}"
+        if share > min(limits.warn_share_dropped, limits.max_share_dropped):
+            detail += " Check that these ids name the same items as before, with the same wording and key."
+        gates.append(
+            _block_or_warn(
+                at_most("anchors_dropped", share, limits.max_share_dropped, detail),
+                at_most("anchors_dropped", share, limits.warn_share_dropped, detail, "warn"),
+            )
+        )
+    return gates
+
+
+def agreement_gate(grade: str, concurrent: Population, chained: Link, limits: LinkLimits) -> Gate:
+    """Both links use the same anchors but weigh them differently, so they part when the anchors misfit."""
+    gaps = np.abs([concurrent.mean - chained.shift, concurrent.sd - chained.stretch])
+    excess = np.max(gaps - 2 * np.array([concurrent.mean_se, concurrent.sd_se]), initial=0) / concurrent.sd
+    detail = (
+        f"Grade {grade} has mean {concurrent.mean:.3f} and SD {concurrent.sd:.3f} by the concurrent link, "
+        f"and {chained.shift:.3f} and {chained.stretch:.3f} by the chain of Stocking-Lord links."
+    )
+    if excess > min(limits.warn_link_disagreement, limits.max_link_disagreement):
+        detail += " Look for anchors with large shifts, and give them the role no-anchor."
+    return _block_or_warn(
+        at_most("link_agreement", excess, limits.max_link_disagreement, detail),
+        at_most("link_agreement", excess, limits.warn_link_disagreement, detail, "warn"),
+    )
+
+
+def trend_gates(
+    populations: Mapping[tuple[str, str], Population],
+    wave: str,
+    *,
+    waves: Sequence[str],
+    grades: Sequence[str],
+    unit: float = 1,
+    limits: LinkLimits = LinkLimits(),  # noqa: B008
+) -> list[Gate]:
+    """Warnings only. No statistic sees all anchors move together, but an odd mean hints at it."""
+    advice = " If that is unexpected, check whether the anchors were exposed, moved or marked differently."
+    present = [grade for grade in grades if (wave, grade) in populations]
+    gates = []
+    for grade in present:
+        history = [other for other in waves if (other, grade) in populations]
+        place = history.index(wave)
+        # A back-dated wave has a neighbour on each side.
+        for earlier, later in pairwise(history[max(place - 1, 0) : place + 2]):
+            change = (populations[later, grade].mean - populations[earlier, grade].mean) / unit
+            detail = f"Grade {grade} moved by {change:+.2f} SD from wave {earlier} to wave {later}."
+            gates.append(at_most("trend", abs(change), limits.warn_trend, detail, "warn"))
+    for lower, upper in pairwise(present):
+        step = (populations[wave, upper].mean - populations[wave, lower].mean) / unit
+        detail = f"Grade {upper} is {abs(step):.2f} SD {'below' if step < 0 else 'above'} grade {lower}."
+        gates.append(at_least("grade_order", step, 0, detail, "warn"))
+    return [gate if gate.verdict == "pass" else gate._replace(detail=gate.detail + advice) for gate in gates]

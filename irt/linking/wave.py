@@ -1,0 +1,165 @@
+"""The linked fit of one wave, the item versions it adds to the bank, and the items that score each grade."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from irt.errors import Blocked
+from irt.gates import Gate, blocking
+from irt.inference.calibration import calibrate
+from irt.inference.options import Options
+from irt.inference.result import Fit
+from irt.linking.error import LinkRecord
+from irt.linking.gates import agreement_gate
+from irt.linking.jackknife import jackknife
+from irt.linking.limits import LinkLimits
+from irt.linking.screening import Anchors, operational_test, screen_anchors
+from irt.models.item import Item
+from irt.responses import Responses
+
+
+class NewVersion(NamedTuple):
+    item: Item
+    grades: tuple[str, ...]
+    """Whose answers it was calibrated on. They are scored with it, unless it is a field-test item."""
+    field_test: bool
+
+
+@dataclass(frozen=True, eq=False)
+class LinkedWave:
+    fit: Fit
+    """Dropped and barred items appear in it under their aliases; see `anchors.true_ids`."""
+    groups: dict[str, Responses]
+    """What `fit` was fitted to, under the same aliases."""
+    field_test_fit: Fit | None
+    anchors: Anchors
+    new_versions: tuple[NewVersion, ...]
+    """Oldest first: the last of an id anchors later waves."""
+    items: dict[str, dict[str, Item]]
+    """By grade, the versions that score it."""
+    record: LinkRecord
+    gates: tuple[Gate, ...]
+    """Of the fits and their agreement with the chain. The anchors carry their own."""
+
+    @property
+    def newest(self) -> dict[str, Item]:
+        """`bank | newest` is the next wave's bank."""
+        return {version.item.item_id: version.item for version in self.new_versions}
+
+
+def _stop_at(gates: Collection[Gate], wave: str) -> None:
+    if blocks := blocking(gates):
+        raise Blocked(f"wave {wave}. " + " ".join(gate.detail for gate in blocks), tuple(gates))
+
+
+def _grades_by_item(tests: Mapping[str, Responses]) -> dict[str, tuple[str, ...]]:
+    grades: dict[str, tuple[str, ...]] = defaultdict(tuple)
+    for grade, test in tests.items():
+        for item_id, responses in test.answered.items():
+            if responses:
+                grades[item_id] += (grade,)
+    return dict(grades)
+
+
+def _new_versions(tied: Mapping[str, Responses], anchors: Anchors, fit: Fit) -> list[NewVersion]:
+    true_ids = anchors.true_ids
+    grades = _grades_by_item(tied)
+    # A stable sort: items set free come after those that are not, and then in grade order.
+    keys = sorted((key for key in grades if key not in fit.fixed), key=true_ids.__contains__)
+    return [
+        NewVersion(replace(fit.items[key], item_id=true_ids.get(key, key)), grades[key], False)
+        for key in keys
+    ]
+
+
+def _shares(version: NewVersion, tests: Mapping[str, Responses]) -> dict[str, float]:
+    responses = {grade: tests[grade].answered[version.item.item_id] for grade in version.grades}
+    return {grade: count / sum(responses.values()) for grade, count in responses.items()}
+
+
+def link_groups(
+    wave: str,
+    tests: Mapping[str, Responses],
+    anchors: Anchors,
+    *,
+    field_test: Collection[str] = (),
+    options: Options = Options(),  # noqa: B008
+    limits: LinkLimits = LinkLimits(),  # noqa: B008
+) -> LinkedWave:
+    """One multi-group fit with the surviving bank anchors fixed, then one for any field-test items."""
+    # Other anchor gates may have been waived. Without these, the fit would start a scale of its own.
+    _stop_at([gate for gate in anchors.gates if gate.name == "connected"], wave)
+    trial_ids = set(field_test)
+    bank = {item_id: item for item_id, item in anchors.bank.items() if item_id not in trial_ids}
+    whole = {
+        grade: operational_test(test, bank).renamed(anchors.aliases[grade]) for grade, test in tests.items()
+    }
+    tied = {grade: test.of_items(set(test.item_ids) - trial_ids) for grade, test in whole.items()}
+    fit = calibrate(
+        tied, fixed=bank, reference=anchors.reference, common_slope=anchors.common_slope, options=options
+    )
+    versions = _new_versions(tied, anchors, fit)
+    gates = list(fit.gates)
+
+    field_test_fit = None
+    if trials := {key: grades for key, grades in _grades_by_item(whole).items() if key in trial_ids}:
+        trying = {
+            grade: test for grade, test in whole.items() if any(grade in own for own in trials.values())
+        }
+        slope = fit.common_slope or anchors.common_slope
+        field_test_fit = calibrate(trying, fixed=fit.items, common_slope=slope, options=options)
+        versions += [NewVersion(field_test_fit.items[key], grades, True) for key, grades in trials.items()]
+        gates += [gate._replace(detail=f"Field-test items: {gate.detail}") for gate in field_test_fit.gates]
+
+    items = {}
+    for grade, test in tests.items():
+        known = bank | {version.item.item_id: version.item for version in versions if grade in version.grades}
+        items[grade] = {key: known[key] for key in test.item_ids if key in known and key not in trial_ids}
+        if grade != anchors.reference:
+            gates.append(agreement_gate(grade, fit.groups[grade], anchors.chained[grade], limits))
+
+    moves, pulls = jackknife(anchors, fit)
+    sources = {version.item.item_id: _shares(version, tests) for version in versions}
+    record = LinkRecord(
+        wave=wave,
+        grades=tuple(anchors.separate),
+        reference=anchors.reference,
+        moves=moves,
+        pulls=pulls,
+        sources=sources,
+    )
+    return LinkedWave(fit, tied, field_test_fit, anchors, tuple(versions), items, record, tuple(gates))
+
+
+def link_wave(
+    wave: str,
+    tests: Mapping[str, Responses],
+    bank: Mapping[str, Item],
+    *,
+    barred: Collection[str] = (),
+    field_test: Collection[str] = (),
+    screening: bool = True,
+    reference: str | None = None,
+    common_slope: float | None = None,
+    options: Options = Options(),  # noqa: B008
+    limits: LinkLimits = LinkLimits(),  # noqa: B008
+) -> LinkedWave:
+    """Calibrates each test, screens the anchors and links the groups. Raises Blocked if a gate does."""
+    operational = {grade: operational_test(test, bank, field_test) for grade, test in tests.items()}
+    separate = {grade: calibrate({grade: test}, options=options) for grade, test in operational.items()}
+    _stop_at([gate for fit in separate.values() for gate in fit.gates], wave)
+    anchors = screen_anchors(
+        operational,
+        separate,
+        bank,
+        barred=barred,
+        screening=screening,
+        reference=reference,
+        common_slope=common_slope,
+        limits=limits,
+    )
+    _stop_at(anchors.gates, wave)
+    linked = link_groups(wave, tests, anchors, field_test=field_test, options=options, limits=limits)
+    _stop_at(linked.gates, wave)
+    return linked

@@ -1,0 +1,11 @@
+from .conversion import conversion_table as conversion_table
+from .conversion import conversion_tables as conversion_tables
+from .groups import groups_table as groups_table
+from .groups import trend_table as trend_table
+from .growth import growth_table as growth_table
+from .growth import matched_growth_table as matched_growth_table
+from .identity import identity_gates as identity_gates
+from .scale import scaled_scores as scaled_scores
+from .settings import IdentityLimits as IdentityLimits
+from .settings import PinnedScale as PinnedScale
+from .settings import Scale as Scale

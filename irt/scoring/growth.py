@@ -1,0 +1,62 @@
+"""Growth of the same students, which is another thing than the trend of a grade."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from irt.linking.error import CONFIDENCE, LinkingError
+from irt.scoring.change import CONTRAST_COLUMNS, reported, verdicts
+from irt.scoring.matching import match_students
+from irt.scoring.scale import rounded
+from irt.scoring.settings import PinnedScale
+
+# A mean of fewer is close to a student's own result, and its error is poorly known.
+MIN_MATCHED = 10
+
+
+def growth_table(
+    scores: pd.DataFrame, errors: LinkingError, scale: PinnedScale, *, waves: Sequence[str]
+) -> pd.DataFrame:
+    """From each published score to that student's next, whatever the grades and however many waves apart."""
+    matches = match_students(scores, waves)
+    before, after = matches.values("theta")
+    link_se = np.zeros(len(before))
+    for origin, target, places in matches.paths():
+        link_se[places] = scale.points * errors.link_se(origin, target, before[places], after[places])
+    gain = -np.subtract(*matches.values("scaled_score"))
+    gain_se = np.hypot(np.hypot(*matches.values("scaled_se")), link_se)
+    table = matches.labels().assign(
+        gain=rounded(gain, scale),
+        gain_se=gain_se,
+        link_se=link_se,
+        # Measurement error dwarfs the link's, so the t quantile is the normal one.
+        verdict=verdicts(gain, ndtri((1 + CONFIDENCE) / 2) * gain_se),
+    )
+    table.insert(0, "student_id", scores["student_id"].array.take(matches.later))
+    return table
+
+
+def matched_growth_table(
+    scores: pd.DataFrame,
+    errors: LinkingError,
+    scale: PinnedScale,
+    *,
+    waves: Sequence[str],
+    grades: Sequence[str],
+) -> pd.DataFrame:
+    """The mean gain, before clipping and rounding, of those who went from one group to another."""
+    matches = match_students(scores, waves)
+    before, after = matches.values("theta")
+    rows = []
+    for origin, target, places in matches.paths():
+        if (n := len(places)) >= MIN_MATCHED:
+            sampling = np.var(after[places] - before[places], ddof=1) / n
+            contrast = errors.contrast(origin, target, before[places].mean(), after[places].mean(), sampling)
+            rows.append((*origin, *target, n, *reported(contrast, scale.points)))
+    rows.sort(
+        key=lambda row: [order.index(label) for order, label in zip((waves, grades) * 2, row, strict=False)]
+    )
+    columns = ["from_wave", "from_grade", "to_wave", "to_grade", "n", "gain", "gain_se", *CONTRAST_COLUMNS]
+    return pd.DataFrame(rows, columns=columns)

@@ -1,0 +1,82 @@
+"""What a user can set about the reporting scale, and about following students between waves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from irt.errors import InputError
+from irt.settings import Settings
+
+
+class Scale(Settings):
+    mean: float = 500
+    sd: float = Field(100, gt=0)
+    min: float | None = None
+    max: float | None = None
+    decimals: int = Field(0, ge=0, le=6)
+    levels: tuple[str, ...] = ()
+    """Names, lowest first."""
+    cuts: dict[str, tuple[float, ...]] = Field(default_factory=dict)
+    """By grade, the lowest score of each level but the first."""
+
+    @model_validator(mode="after")
+    def _limits_fit(self) -> Self:
+        if (self.min is not None and self.min >= self.mean) or (
+            self.max is not None and self.max <= self.mean
+        ):
+            raise ValueError("the scale's mean must lie between its min and max")
+        if any(limit is not None and round(limit, self.decimals) != limit for limit in (self.min, self.max)):
+            raise ValueError(f"min and max must be possible scores, with at most {self.decimals} decimals")
+        if self.sd * 10**self.decimals < 2:
+            raise ValueError(
+                f"with an sd of {self.sd:g}, rounding would hide most differences; raise decimals"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _cuts_fit(self) -> Self:
+        if bool(self.levels) != bool(self.cuts):
+            raise ValueError("levels and cuts go together: name the levels, and give each grade's cuts")
+        if len(set(self.levels)) < len(self.levels):
+            raise ValueError("two levels have the same name")
+        for grade, cuts in self.cuts.items():
+            if len(cuts) != len(self.levels) - 1 or any(x >= y for x, y in pairwise(cuts)):
+                raise ValueError(
+                    f"grade {grade} needs {len(self.levels) - 1} rising cuts, one fewer than levels"
+                )
+            if any(
+                (self.min is not None and x <= self.min) or (self.max is not None and x > self.max)
+                for x in cuts
+            ):
+                raise ValueError(f"a cut of grade {grade} leaves a level outside the scale's min and max")
+        return self
+
+    def check_grades(self, grades: Iterable[str]) -> None:
+        if self.levels and (missing := [grade for grade in grades if grade not in self.cuts]):
+            raise InputError(
+                f"The scale has levels, but no cuts for grade {', '.join(missing)}. Add them to `cuts`."
+            )
+
+    def pinned(self, unit: float = 1) -> PinnedScale:
+        return PinnedScale(**{**self.model_dump(), "unit": unit})
+
+
+class PinnedScale(Scale):
+    unit: float = Field(gt=0)
+    """The reference group's SD of theta. It is 1 except under Rasch, where theta is in logits."""
+
+    @property
+    def points(self) -> float:
+        """Scaled points to one unit of theta."""
+        return self.sd / self.unit
+
+
+class IdentityLimits(Settings):
+    max_share_moved_down: float = Field(0.05, ge=0, le=1)
+    """Of the students seen before, the share that may now be in a lower grade."""
+    min_year_to_year_correlation: float = Field(0.3, ge=0, lt=0.5)
+    """Of abilities, that is, corrected for the scores' unreliability."""
