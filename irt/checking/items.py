@@ -24,7 +24,7 @@ class ItemFit:
 
     def __init__(self, group: FittedGroup) -> None:
         self.group = group
-        self.mean, variance, _ = category_moments(group)
+        self.mean, variance, *_ = category_moments(group)
         # Dividing a posterior by the probability of one answer takes that answer out of it.
         factors = 1, group.nodes, for_cells(group, self.mean), for_cells(group, variance + self.mean**2)
         self.without = np.array([factor * np.exp(-group.log_table) for factor in factors], np.float32)

@@ -16,20 +16,27 @@ def for_cells(group: FittedGroup, of_items: np.ndarray) -> np.ndarray:
 
 
 def category_moments(group: FittedGroup) -> np.ndarray:
-    """float32[3, item, node]: the mean, the variance and the third central moment of the category."""
+    """float32[4, item, node]: the mean of the category, and its second to fourth central moments."""
     category = group.cell_category[:, None].astype(float)
     mean = expectation(group, category)
     deviation = category - for_cells(group, mean)
-    return np.array([mean, expectation(group, deviation**2), expectation(group, deviation**3)], np.float32)
+    return np.array([mean, *(expectation(group, deviation**power) for power in (2, 3, 4))], np.float32)
 
 
-def upper_tail(total: np.ndarray, variance: np.ndarray, third_moment: np.ndarray) -> np.ndarray:
-    """P(at least `total`) for a sum with mean 0, by Wilson and Hilferty's cube root of a gamma variable.
+def upper_tail(
+    total: np.ndarray, variance: np.ndarray, third: np.ndarray, fourth: np.ndarray | float = 0
+) -> np.ndarray:
+    """P(at least `total`) for a sum with mean 0 and these cumulants, as for a gamma variable.
 
-    Rare answers skew such sums, and a normal tail would flag several times too many.
+    Rare answers skew such sums, and a normal tail would flag several times too many. The cube root is
+    Wilson and Hilferty's.
     """
     z = total / np.sqrt(variance)
     # A gamma variable skewed to the left has a largest value, which the sum can pass by chance.
-    skewness = np.maximum(third_moment / variance**1.5, 0)
+    skewness = np.maximum(third / variance**1.5, 0)
+    # Kurtosis beyond the gamma's own counts as the skewness that moves this quantile as far (Cornish-Fisher).
+    far = np.maximum(z, np.sqrt(3))
+    excess = np.maximum(fourth / variance**2 - 1.5 * skewness**2, 0)
+    skewness = skewness + excess * far * (far**2 - 3) / (4 * (far**2 - 1))
     root = np.cbrt(1 + skewness * np.maximum(z, 0) / 2)
     return ndtr(-(3 * z / (root**2 + root + 1) + skewness / 6))

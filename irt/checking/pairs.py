@@ -17,14 +17,16 @@ class PairFit:
     def __init__(self, group: FittedGroup, rng: np.random.Generator) -> None:
         self.group, self.rng = group, rng
         self.moments = category_moments(group)
-        self.sums = np.zeros((5, len(group.items), len(group.items)))
+        self.sums = np.zeros((7, len(group.items), len(group.items)))
 
     def add(self, block: Block, weights: np.ndarray) -> None:
         nodes = draw_nodes(self.rng, weights)
-        mean, variance, third = (table[block.columns].T.take(nodes, axis=0) for table in self.moments)
-        residual = (block.categories - mean) * block.answered
+        mean, variance, third, fourth = (
+            table[block.columns].T.take(nodes, axis=0) * block.answered for table in self.moments
+        )
+        residual = np.maximum(block.categories, 0) - mean
         place = np.ix_(block.columns, block.columns)
-        factors = block.answered, residual, variance * block.answered, third * block.answered
+        factors = block.answered, residual, variance, third, fourth, variance**2
         for sums, factor in zip(self.sums[:-1], factors, strict=True):
             sums[place] += factor.T @ factor
         self.sums[-1][place] += (residual**2).T @ block.answered
@@ -32,7 +34,7 @@ class PairFit:
     def table(self) -> pd.DataFrame:
         """Every pair that enough students answered. `p` tests for positive dependence."""
         first, second = np.nonzero(np.triu(self.sums[0] >= LEAST_STUDENTS, 1))
-        n, products, variance, third, squares = self.sums[:, first, second]
+        n, products, variance, third, fourth, variance_squared, squares = self.sums[:, first, second]
         item_ids = pd.Index(self.group.item_ids)
         with np.errstate(invalid="ignore", divide="ignore"):  # An item whose answers are certain.
             return pd.DataFrame(
@@ -41,6 +43,6 @@ class PairFit:
                     "item_2": item_ids[second],
                     "n": n.astype(int),
                     "correlation": products / np.sqrt(squares * self.sums[-1, second, first]),
-                    "p": upper_tail(products, variance, third),
+                    "p": upper_tail(products, variance, third, fourth - 3 * variance_squared),
                 }
             )

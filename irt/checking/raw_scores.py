@@ -47,23 +47,25 @@ def score_counts(group: FittedGroup, categories: np.ndarray) -> np.ndarray:
 
 def raw_scores(group: FittedGroup, draws: np.ndarray, rng: np.random.Generator) -> RawScores:
     """Replicates the counts, with every student keeping their items, without holding replicated answers."""
-    scattered = np.count_nonzero(np.bincount(group.booklets)[group.booklets] < _LARGE_BOOKLET)
+    scattered = int((np.bincount(group.booklets)[group.booklets] < _LARGE_BOOKLET).sum())
     # Large booklets are thinned as well, since those who finish a paper are not like those who do not.
-    sample = np.sort(
-        rng.choice(len(group), len(group) * _MOST_SIMULATED // max(scattered, _MOST_SIMULATED), False)
-    )
+    kept = len(group) * _MOST_SIMULATED // max(scattered, _MOST_SIMULATED)
+    sample = np.sort(rng.choice(len(group), kept, replace=False))
     categories, booklets = group.categories[sample], group.booklets[sample]
     observed = score_counts(group, categories)
     replicated = np.zeros((len(draws), len(observed)), int)
-    tables = np.split(np.exp(group.log_table_draws(draws)), group.first_cell[1:])
     sizes = np.bincount(booklets)
-    for booklet in np.flatnonzero(sizes >= _LARGE_BOOKLET):
-        columns = np.flatnonzero(categories[np.searchsorted(booklets, booklet)] != MISSING)
-        chances = _lord_wingersky([tables[column] for column in columns], group.prior)
-        replicated[:, : chances.shape[1]] += rng.multinomial(sizes[booklet], chances)
-    totals = _simulated_totals(group, tables, categories[sizes[booklets] < _LARGE_BOOKLET] != MISSING, rng)
-    for counts, of_draw in zip(replicated, totals.T, strict=True):
-        counts += np.bincount(of_draw, minlength=len(observed))
+    few = categories[sizes[booklets] < _LARGE_BOOKLET] != MISSING
+    for batch, log_tables in group.log_table_batches(draws):
+        tables = np.split(np.exp(log_tables), group.first_cell[1:])
+        for booklet in np.flatnonzero(sizes >= _LARGE_BOOKLET):
+            columns = np.flatnonzero(categories[np.searchsorted(booklets, booklet)] != MISSING)
+            chances = _lord_wingersky([tables[column] for column in columns], group.prior)
+            replicated[batch, : chances.shape[1]] += rng.multinomial(sizes[booklet], chances)
+        for counts, totals in zip(
+            replicated[batch], _simulated_totals(group, tables, few, rng).T, strict=True
+        ):
+            counts += np.bincount(totals, minlength=len(observed))
     return RawScores(observed, replicated)
 
 

@@ -23,7 +23,6 @@ from irt.responses import Responses
 from irt.scoring.posterior import FittedGroup, fitted_groups, spread_draws
 
 _DRAWS = 200
-_WORST_PAIRS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +62,12 @@ def check_fit(
     limits: FitLimits | None = None,
     *,
     item_names: Mapping[str, str] | None = None,
+    worst_pairs: int = 20,
 ) -> FitChecks:
     """Item fit, local dependence, person fit, the raw-score distribution and reliability, in each group.
 
-    `item_names` gives the ids to show for items that were fitted under another.
+    `item_names` gives the ids to show for items that were fitted under another, and `worst_pairs` the
+    number of pairs to list for each group.
     """
     limits = limits or FitLimits()
     rng = np.random.default_rng(fit.seed)
@@ -84,7 +85,7 @@ def check_fit(
     )
     gates = verdicts(tables["groups"], items, pairs, limits)
     worst = pairs.sort_values(["flagged", "p", "correlation"], ascending=[False, True, False])
-    tables["pairs"] = worst.groupby("group").head(_WORST_PAIRS).reset_index(drop=True)
+    tables["pairs"] = worst.groupby("group").head(worst_pairs).reset_index(drop=True)
     return FitChecks(gates, **tables)
 
 

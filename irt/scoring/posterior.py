@@ -16,7 +16,8 @@ _REACH = 6.0
 _WIDEST_SPACING = 0.4
 _NARROWEST_SPACING = 0.01
 _BLOCK_CELLS = 2**18
-_BATCH = 50
+_BATCH_CELLS = 2**22
+_MOST_DRAWS = 200
 # Both floors keep float32 clear of overflow and of subnormal numbers, which are slow.
 _LEAST_LOG_PROBABILITY = -27.0
 _LEAST_LOG_POSTERIOR = -55.0
@@ -117,22 +118,18 @@ class FittedGroup:
         mean, sd = self.fit.group_draws(self.label)[:, draws, None]
         return mean + sd * self.nodes
 
-    def log_table_draws(self, draws: np.ndarray) -> np.ndarray:
-        """float32[cell, draw, node]"""
-        theta = self.theta_draws(draws)
-        vectors = (self.fit.item_draws(item_id)[:, draws, None] for item_id in self.item_ids)
-        return np.concatenate(
-            [
-                _floored(log_probabilities(item, vector, theta))
+    def log_table_batches(self, draws: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """float32[cell, draw, node] for a slice of `draws` at a time, which bounds the memory."""
+        size = int(np.clip(_BATCH_CELLS // self.log_table.size, 1, _MOST_DRAWS))
+        vectors = [self.fit.item_draws(item_id)[:, draws, None] for item_id in self.item_ids]
+        for start in range(0, len(draws), size):
+            batch = slice(start, start + size)
+            theta = self.theta_draws(draws[batch])
+            tables = [
+                _floored(log_probabilities(item, vector[:, batch], theta))
                 for item, vector in zip(self.items, vectors, strict=True)
             ]
-        )
-
-    def log_table_batches(self, draws: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """The same for a slice of `draws` at a time, so that memory does not grow with their number."""
-        for start in range(0, len(draws), _BATCH):
-            batch = slice(start, start + _BATCH)
-            yield batch, self.log_table_draws(draws[batch])
+            yield batch, np.concatenate(tables)
 
     def blocks(self, width: int = 0) -> Iterator[Block]:
         """Small enough for the cache, when the caller holds `width` further numbers for each student."""
