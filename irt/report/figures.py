@@ -1,0 +1,133 @@
+"""Draws charts in Matplotlib, with users' text as text: `$x_$` is no formula, and Japanese has a font."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import matplotlib.pyplot as plt
+from matplotlib import font_manager, patheffects
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from irt.errors import InputError
+from irt.report import fonts
+from irt.report.charts import (
+    ALERT,
+    FAINT,
+    GRID,
+    INK,
+    MUTED,
+    Band,
+    Bars,
+    Chart,
+    Labels,
+    Line,
+    Mark,
+    Points,
+    Raster,
+    Rule,
+)
+
+_PIXELS_PER_INCH = 96
+_POINTS_PER_PIXEL = 72 / _PIXELS_PER_INCH
+_ROW_WIDTH = 1300
+MAX_PANELS = 120
+
+
+@cache
+def _register_font() -> None:
+    font_manager.fontManager.addfont(fonts.font_path())
+
+
+def with_plain_text(build: Callable[[], Figure]) -> Figure:
+    """Runs `build` under settings that the figure keeps, and leaves the user's own as they were."""
+    _register_font()
+    families = [*plt.rcParams["font.family"], fonts.FAMILY]
+    with plt.rc_context({"font.family": families, "text.parse_math": False, "text.usetex": False}):
+        figure = build()
+        # Tick labels are made on first use, and would otherwise take the settings in force at saving.
+        figure.findobj(Text)
+    return figure
+
+
+def draw(charts: Sequence[Chart]) -> Figure:
+    """One panel a chart, in as many rows as they need."""
+    if not charts:
+        raise InputError("There is nothing to plot.")
+    if len(charts) > MAX_PANELS:
+        raise InputError(
+            f"A figure holds at most {MAX_PANELS} panels, not {len(charts)}. Plot fewer at a time."
+        )
+    return with_plain_text(lambda: _panels(charts))
+
+
+def _panels(charts: Sequence[Chart]) -> Figure:
+    width, height = (max(chart.size[side] for chart in charts) + 40 for side in (0, 1))
+    columns = min(len(charts), max(1, _ROW_WIDTH // width))
+    rows = math.ceil(len(charts) / columns)
+    inches = columns * width / _PIXELS_PER_INCH, rows * height / _PIXELS_PER_INCH
+    figure = plt.figure(figsize=inches, layout="constrained")
+    for place, chart in enumerate(charts, 1):
+        _panel(figure.add_subplot(rows, columns, place), chart)
+    return figure
+
+
+def _panel(axes: Axes, chart: Chart) -> None:
+    artists = {id(mark): _mark(axes, mark, depth) for depth, mark in enumerate(chart.marks, 2)}
+    for axis, wanted in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):
+        axis.set_label_text(wanted.label, color=MUTED, size=9)
+        if wanted.ticks is not None:
+            axis.set_ticks(list(wanted.ticks), list(wanted.ticks.values()))
+    x_limits, y_limits = chart.limits()
+    axes.set(xlim=x_limits, ylim=y_limits, axisbelow=True)
+    title = f"{chart.title}\n{chart.note}".strip()
+    axes.set_title(title, loc="left", size=10, color=ALERT if chart.flagged else INK)
+    axes.grid(axis="y", color=GRID)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.spines["bottom"].set_color(FAINT)
+    axes.tick_params(color=FAINT, labelcolor=MUTED, labelsize=9, left=False)
+    if legend := chart.legend():
+        handles = [artists[id(mark)] for mark in legend]
+        axes.legend(handles, [mark.label for mark in legend], frameon=False, fontsize=8)
+
+
+def _mark(axes: Axes, mark: Mark, depth: int) -> Artist:
+    style: dict = {"color": mark.colour, "zorder": depth}
+    if isinstance(mark, Line | Rule):
+        style["linestyle"] = "--" if mark.dashed else "-"
+    match mark:
+        case Line():
+            return axes.plot(mark.x, mark.y, linewidth=mark.width * _POINTS_PER_PIXEL, **style)[0]
+        case Band():
+            return axes.fill_between(mark.x, mark.low, mark.high, alpha=mark.opacity, linewidth=0, **style)
+        case Bars():
+            return axes.bar(mark.x, mark.height, mark.width, alpha=mark.opacity, **style)[0]
+        case Points():
+            size = 2 * mark.radius * _POINTS_PER_PIXEL
+            style["alpha"] = mark.opacity
+            if mark.low is not None:
+                axes.vlines(mark.x, mark.low, mark.high, linewidth=size / 4.4, **style)
+            face = "white" if mark.hollow else mark.colour
+            return axes.plot(mark.x, mark.y, "o", markersize=size, markerfacecolor=face, **style)[0]
+        case Rule(x=float() | int() as x):
+            return axes.axvline(x, linewidth=0.8, **style)
+        case Rule():
+            return axes.axhline(mark.y or 0, linewidth=0.8, **style)
+        case Raster():
+            return axes.imshow(mark.pixels(), extent=mark.extent, aspect="auto", interpolation="nearest")
+        case Labels():
+            for x, y, text in zip(mark.x, mark.y, mark.texts, strict=True):
+                axes.annotate(
+                    text,
+                    (x, y),
+                    (mark.offset[0] * _POINTS_PER_PIXEL, mark.offset[1] * _POINTS_PER_PIXEL),
+                    textcoords="offset points",
+                    ha=mark.align.replace("centre", "center"),
+                    va="center",
+                    size=mark.size * _POINTS_PER_PIXEL,
+                    path_effects=[patheffects.withStroke(linewidth=2, foreground="white")],
+                    **style,
+                )
+            return axes

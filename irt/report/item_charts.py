@@ -1,0 +1,262 @@
+"""Charts of items and tests: curves, information, items against students, anchors and raw scores."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from irt.models.item import Item
+from irt.report.charts import (
+    ALERT,
+    BLUE,
+    INK,
+    MUTED,
+    Axis,
+    Band,
+    Bars,
+    Chart,
+    Labels,
+    Limits,
+    Line,
+    Mark,
+    Points,
+    Rule,
+    colour,
+)
+from irt.report.page import counted, number
+
+ABILITY = "Ability (θ)"
+THIRD = (370, 240)
+_QUARTER = (270, 175)
+_PROPORTIONS = {0.0: "0", 0.5: "0.5", 1.0: "1"}
+_MOST_LABELLED = 10
+
+
+class Observed(NamedTuple):
+    """One group's answers to one item, by score group, as shares of the item's top category."""
+
+    label: str
+    theta: np.ndarray
+    observed: np.ndarray
+    expected: np.ndarray
+    se: np.ndarray
+
+
+def observed_by_item(curves: pd.DataFrame, label: str) -> dict[str, Observed]:
+    """From one group's rows of `FitChecks.curves`."""
+    columns = curves[list(Observed._fields[1:])].to_numpy(float).T
+    return {
+        item_id: Observed(label, *columns[:, rows])
+        for item_id, rows in curves.groupby("item_id").indices.items()
+    }
+
+
+def span(items: Iterable[Item]) -> Limits:
+    """Where the items measure. A flat item's difficulty is arbitrary, so the median centres it."""
+    centre = np.median([b for item in items if item.slope for b in item.b] or [0])
+    centre = round(float(centre)) if abs(centre) < 10 else 0
+    return centre - 4, centre + 4
+
+
+def item_curve(item: Item, groups: Sequence[Observed] = (), flagged: bool = False) -> Chart:
+    low, high = span([item])
+    if groups:
+        lowest, highest = (
+            min(group.theta.min() for group in groups),
+            max(group.theta.max() for group in groups),
+        )
+        middle, half = round(lowest + highest) / 2, max(3.5, (highest - lowest) / 2 + 1)
+        low, high = middle - half, middle + half
+    theta = np.linspace(low, high, 161)
+    curve = item.expected_category(theta) / (item.categories - 1)
+    # A line of 41 points looks smooth at this size, and is most of the report's bytes.
+    marks: list[Mark] = [Line(theta[::4], curve[::4], INK, width=1.5)]
+    rising = slice(None, None, 1 if item.slope > 0 else -1)
+    for place, group in enumerate(groups):
+        # A score group spans many abilities, which flattens it against the curve at their mean. Standing it
+        # where the curve gives its expected value makes the vertical gap the residual.
+        x = np.interp(group.expected, curve[rising], theta[rising]) if abs(item.slope) > 0.01 else group.theta
+        margin = 2 * group.se
+        marks.append(
+            Points(
+                x,
+                group.observed,
+                colour(place),
+                group.label,
+                2.4,
+                low=group.observed - margin,
+                high=group.observed + margin,
+            )
+        )
+    values = [f"a {number(item.a)}"]
+    if item.slope:
+        values.append(f"b {', '.join(map(number, item.b))}")
+    values += [f"{name} {number(getattr(item, name))}" for name in item.family.shape]
+    note = " · ".join([item.model.upper(), *values, *["misfit"] * flagged])
+    return Chart(
+        item.item_id,
+        Axis(limits=(low, high)),
+        Axis("", _PROPORTIONS, (-0.04, 1.04)),
+        marks,
+        _QUARTER,
+        note,
+        flagged,
+    )
+
+
+def category_curves(item: Item, limits: Limits | None = None) -> Chart:
+    theta = np.linspace(*(limits or span([item])), 161)
+    marks = [
+        Line(theta, chances, colour(category), f"Score {item.scores[category]:g}")
+        for category, chances in enumerate(item.probabilities(theta))
+    ]
+    return Chart(
+        item.item_id,
+        Axis(ABILITY, limits=(theta[0], theta[-1])),
+        Axis("Probability", limits=(0, 1.02)),
+        marks,
+        THIRD,
+    )
+
+
+def information_charts(tests: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> list[Chart]:
+    """Information and standard error, from each test's abilities and its information there."""
+    if not tests:
+        return []
+    labels = [label if len(tests) > 1 else "" for label in tests]
+    curves = [(np.asarray(theta), np.maximum(values, 1e-12)) for theta, values in tests.values()]
+    x = Axis(
+        ABILITY, limits=(min(theta.min() for theta, _ in curves), max(theta.max() for theta, _ in curves))
+    )
+    ceiling = 3.2 * max(values.max() ** -0.5 for _, values in curves)
+    return [
+        Chart(
+            title,
+            x,
+            Axis(name, limits=limits),
+            [Line(theta, values**power, colour(k), labels[k]) for k, (theta, values) in enumerate(curves)],
+            (560, 270),
+        )
+        for title, name, power, limits in (
+            ("Test information", "Information", 1, (0, 1.08 * max(values.max() for _, values in curves))),
+            ("Standard error of ability", "Standard error", -0.5, (0, ceiling)),
+        )
+    ]
+
+
+def item_map(title: str, items: Iterable[Item], theta: np.ndarray, limits: Limits | None = None) -> Chart:
+    """Students rise from the axis and item difficulties hang from it, one dot a threshold."""
+    theta = theta[np.isfinite(theta)]
+    low, high = limits or ability_limits([theta])
+    edges = np.linspace(low, high, 31)
+    centres = (edges[1:] + edges[:-1]) / 2
+    students = np.histogram(theta.clip(low, high), edges)[0]
+    difficulties = np.array([b for item in items if item.slope for b in item.b])
+    stacks = np.histogram(difficulties, edges)[0]
+    depth = max(stacks.max(), 7) + 1
+    down = np.concatenate([np.arange(1, count + 1) for count in stacks]) / depth
+    marks: list[Mark] = [
+        Bars(
+            centres,
+            students / max(students.max(), 1),
+            0.88 * (high - low) / 30,
+            label="Students",
+            opacity=0.55,
+        ),
+        Points(np.repeat(centres, stacks), -0.8 * down, colour(1), "Item difficulties", radius=3.4),
+        Rule(y=0, dashed=False),
+    ]
+    note = counted(len(theta), "student")
+    if beyond := len(difficulties) - stacks.sum():
+        note += f" · {beyond} of {len(difficulties)} difficulties lie off the axis"
+    return Chart(title, Axis(ABILITY, limits=(low, high)), Axis("", {}, (-0.82, 1.02)), marks, THIRD, note)
+
+
+def ability_limits(groups: Iterable[np.ndarray]) -> Limits:
+    ends = np.array([np.quantile(theta, [0.002, 0.998]) for theta in groups if len(theta)] or [np.zeros(2)])
+    return float(np.floor(ends.min() - 0.25)), float(np.ceil(ends.max() + 0.25))
+
+
+def anchor_chart(title: str, anchors: pd.DataFrame, reach: float | None = None) -> Chart:
+    """The anchors of one group in the order of their shifts, with the dropped ones named."""
+    ranked = anchors.sort_values("shift", ignore_index=True)
+    dropped, kept = ranked[ranked["status"] == "dropped"], ranked[ranked["status"] != "dropped"]
+    marks: list[Mark] = [
+        Rule(y=0, colour=MUTED, dashed=False),
+        Points(kept.index, kept["shift"], BLUE, "Kept"),
+    ]
+    if not dropped.empty:
+        marks.append(Points(dropped.index, dropped["shift"], ALERT, "Dropped", 4.5, hollow=True))
+    reach = reach or anchor_reach(anchors)
+    taken: list[tuple[bool, float]] = []
+    for row in dropped.sort_values("shift", key=abs, ascending=False).head(_MOST_LABELLED).itertuples():
+        left = row.Index < len(ranked) / 2
+        # Names step towards the axis until they clear one another.
+        y = row.shift
+        while any(side == left and abs(y - other) < reach / 8.5 for side, other in taken):
+            y -= np.copysign(reach / 60, row.shift)
+        taken.append((left, y))
+        marks.append(
+            Labels(
+                [row.Index],
+                [y],
+                [row.item_id],
+                ALERT,
+                "left" if left else "right",
+                (9 if left else -9, 0),
+                11,
+            )
+        )
+    return Chart(
+        title,
+        Axis("Anchors, in order of shift", {}, (-1, len(ranked))),
+        Axis("Shift (logits)", limits=(-reach, reach)),
+        marks,
+        THIRD,
+        f"{len(kept)} kept, {len(dropped)} dropped",
+    )
+
+
+def anchor_reach(anchors: pd.DataFrame) -> float:
+    shifts = anchors["shift"].to_numpy(float)
+    return 1.15 * np.abs(shifts[np.isfinite(shifts)]).max(initial=0.7)
+
+
+def raw_score_chart(title: str, counts: pd.DataFrame, note: str = "") -> Chart:
+    """From `score` and `observed`, with the model's `expected`, `low` and `high` if they are there."""
+    predicted = "expected" in counts
+    width = 0.85 * np.diff(counts["score"]).min(initial=1)
+    marks: list[Mark] = [
+        Bars(counts["score"], counts["observed"], width, label="Observed" * predicted, opacity=0.55)
+    ]
+    if predicted:
+        marks.append(Band(counts["score"], counts["low"], counts["high"], colour(1), "95% band", 0.22))
+        marks.append(Line(counts["score"], counts["expected"], colour(1), "Predicted", width=1.6))
+    ticks = {score: f"{score:g}" for score in counts["score"]} if len(counts) < 9 else None
+    return Chart(title, Axis("Raw score", ticks), Axis("Students"), marks, THIRD, note)
+
+
+def recovery_chart(
+    title: str, true: np.ndarray, estimated: np.ndarray, se: np.ndarray | None = None
+) -> Chart:
+    known = np.isfinite(true) & np.isfinite(estimated)
+    true, estimated = true[known], estimated[known]
+    error = estimated - true
+    note = f"bias {number(error.mean(), 3, signed=True)} · RMSE {number(np.sqrt(np.mean(error**2)), 3)}"
+    points = Points(
+        true, estimated, radius=3 if len(true) < 300 else 1.5, opacity=0.8 if len(true) < 300 else 0.3
+    )
+    if se is not None:
+        margin = 1.96 * se[known]
+        points.low, points.high = estimated - margin, estimated + margin
+        note += f" · 95% intervals cover {np.mean(np.abs(error) <= margin):.0%}"
+    ends = [min(true.min(), estimated.min()), max(true.max(), estimated.max())]
+    return Chart(
+        title,
+        Axis("True"),
+        Axis("Estimated"),
+        [Line(ends, ends, MUTED, dashed=True, width=1), points],
+        (400, 380),
+        note,
+    )

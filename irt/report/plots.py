@@ -1,0 +1,198 @@
+"""The report's plots, and a few more for analysts. Each function returns a Matplotlib figure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from irt.errors import InputError
+from irt.inference.result import Fit
+from irt.models.item import Item
+from irt.report import item_charts
+from irt.report.content import group_name, with_text_labels
+from irt.report.figures import draw, with_plain_text
+from irt.report.growth_charts import growth_charts
+from irt.report.sections import worst_first
+from irt.report.shown import by_group
+from irt.responses import MISSING, Responses
+
+if TYPE_CHECKING:
+    from irt.checking import FitChecks
+    from irt.report.students import StudentPages
+
+Items = Item | Iterable[Item] | Mapping[str, Item]
+_MOST_PARAMETERS = 200
+
+
+def _listed(items: Items) -> list[Item]:
+    if isinstance(items, Item):
+        return [items]
+    return list(items.values() if isinstance(items, Mapping) else items)
+
+
+def _labelled(table: pd.DataFrame) -> pd.DataFrame:
+    absent = {name: value for name, value in (("wave", ""), ("grade", "all")) if name not in table}
+    return with_text_labels(table.assign(**absent))
+
+
+def growth(groups: pd.DataFrame, matched_growth: pd.DataFrame | None = None) -> Figure:
+    """From the tables of groups.csv and, to follow cohorts, matched_growth.csv."""
+    matched = None if matched_growth is None else with_text_labels(matched_growth)
+    return draw(growth_charts(_labelled(groups), matched))
+
+
+def anchors(table: pd.DataFrame) -> Figure:
+    """From the table of anchors.csv."""
+    reach = item_charts.anchor_reach(table)
+    groups = by_group(_labelled(table))
+    return draw([item_charts.anchor_chart(group_name(*group), rows, reach) for group, rows in groups.items()])
+
+
+def item_curves(items: Items, checks: FitChecks | None = None) -> Figure:
+    """Expected scores. `checks` adds the observed proportions of each group, by score group."""
+    groups, flagged = [], set()
+    if checks is not None:
+        parts = checks.curves.groupby("group", sort=False)
+        groups = [item_charts.observed_by_item(rows, label * (len(parts) > 1)) for label, rows in parts]
+        flagged = set(checks.items.loc[checks.items["flagged"], "item_id"])
+    charts = []
+    for item in _listed(items):
+        own = [group[item.item_id] for group in groups if item.item_id in group]
+        charts.append(item_charts.item_curve(item, own, item.item_id in flagged))
+        charts[-1].x.label, charts[-1].y.label = item_charts.ABILITY, "Expected share"
+    return draw(charts)
+
+
+def category_curves(items: Items) -> Figure:
+    """The probability of each score."""
+    return draw([item_charts.category_curves(item) for item in _listed(items)])
+
+
+def information(items: Items | FitChecks) -> Figure:
+    """Information and standard error of these items as one test or, given checks, of each group's test."""
+    from irt.checking import FitChecks
+
+    if isinstance(items, FitChecks):
+        parts = items.information.groupby("group", sort=False)
+        tests = {label: (rows["theta"].to_numpy(), rows["information"].to_numpy()) for label, rows in parts}
+    else:
+        listed = _listed(items)
+        theta = np.linspace(*item_charts.span(listed), 161)
+        tests = {"": (theta, np.sum([item.information(theta) for item in listed], axis=0))} if listed else {}
+    return draw(item_charts.information_charts(tests))
+
+
+def item_map(items: Items, theta: ArrayLike) -> Figure:
+    """Students' abilities and items' difficulties on one axis."""
+    chart = item_charts.item_map("Items against students", _listed(items), np.asarray(theta, float))
+    chart.size = (640, 340)
+    return draw([chart])
+
+
+def raw_scores(source: Responses | Mapping[str, Responses] | FitChecks) -> Figure:
+    """Histograms of summed item scores. Checks give summed categories, against their prediction."""
+    if isinstance(source, Responses):
+        source = {"Raw scores": source}
+    if isinstance(source, Mapping):
+        counts = {label: _score_counts(responses) for label, responses in source.items()}
+    else:
+        counts = dict(iter(source.raw_scores.groupby("group", sort=False)))
+    return draw([item_charts.raw_score_chart(label, table) for label, table in counts.items()])
+
+
+def _score_counts(responses: Responses) -> pd.DataFrame:
+    total = np.zeros(len(responses))
+    for item, categories in zip(responses.items, responses.categories.T, strict=True):
+        total += np.where(categories == MISSING, 0, np.take(item.scores, categories))
+    scores, counts = np.unique(
+        total[(responses.categories != MISSING).any(axis=1)].round(8), return_counts=True
+    )
+    return pd.DataFrame({"score": scores, "observed": counts})
+
+
+def recovery(
+    true: ArrayLike, estimated: ArrayLike, se: ArrayLike | None = None, title: str = "Recovery"
+) -> Figure:
+    """Estimates against the values that were simulated. Two Series are matched by their labels."""
+    if isinstance(true, pd.Series):
+        estimated = estimated.reindex(true.index) if isinstance(estimated, pd.Series) else estimated
+        se = se.reindex(true.index) if isinstance(se, pd.Series) else se
+    x, y = np.asarray(true, float), np.asarray(estimated, float)
+    if x.shape != y.shape or not np.isfinite(x + y).any():
+        raise InputError(
+            "Recovery needs one estimate for each true value, in the same order or with the same labels."
+        )
+    errors = None if se is None else np.broadcast_to(np.asarray(se, float), x.shape).ravel()
+    return draw([item_charts.recovery_chart(title, x.ravel(), y.ravel(), errors)])
+
+
+def student(pages: StudentPages, student_id: str) -> Figure:
+    """One student's scores over time, with their bands."""
+    return pages.chart(student_id).figure()
+
+
+def trace(fit: Fit, parameters: Sequence[str] | None = None) -> Figure:
+    """Each chain's density and path; by default for the six parameters that converged worst."""
+    return _through_arviz(
+        "plot_trace", fit, parameters, 6, compact=False, backend_kwargs={"layout": "constrained"}
+    )
+
+
+def autocorrelation(fit: Fit, parameters: Sequence[str] | None = None) -> Figure:
+    """By default for the six parameters that converged worst."""
+    return _through_arviz(
+        "plot_autocorr",
+        fit,
+        parameters,
+        6,
+        combined=True,
+        max_lag=40,
+        backend_kwargs={"layout": "constrained"},
+    )
+
+
+def forest(fit: Fit, parameters: Sequence[str] | None = None) -> Figure:
+    """95% highest-density intervals; by default for the thirty parameters that converged worst."""
+    return _through_arviz(
+        "plot_forest",
+        fit,
+        parameters,
+        30,
+        combined=True,
+        hdi_prob=0.95,
+        backend_kwargs={"layout": "constrained"},
+    )
+
+
+def _through_arviz(
+    plot: str, fit: Fit, parameters: Sequence[str] | None, worst: int, **options: Any
+) -> Figure:
+    """`parameters` are full names, such as `slope[M1]`, or kinds, such as `slope`."""
+    if fit.draws is None:
+        raise InputError("This fit is a mode and has no draws to plot. Fit with the method mcmc.")
+    from irt.inference.convergence import az
+
+    names = list(fit.covariance.index)
+    if parameters is None:
+        chosen = list(fit.diagnostics.index[worst_first(fit.diagnostics)[0][:worst]])
+    else:
+        chosen = []
+        for wanted in [parameters] if isinstance(parameters, str) else parameters:
+            if not (found := [name for name in names if wanted in (name, name.partition("[")[0])]):
+                raise InputError(f"The fit has no free parameter {wanted!r}. Names look like {names[0]!r}.")
+            chosen += found
+    if not 0 < len(chosen) <= _MOST_PARAMETERS:
+        raise InputError(f"A figure holds 1 to {_MOST_PARAMETERS} parameters, not {len(chosen)}.")
+    posterior = az.convert_to_dataset({name: fit.draws[..., names.index(name)] for name in chosen})
+    # ArviZ would otherwise draw only the first forty.
+    with az.rc_context({"plot.max_subplots": None}):
+        return with_plain_text(
+            lambda: (
+                np.ravel(getattr(az, plot)(posterior, backend="matplotlib", show=False, **options))[0].figure
+            )
+        )

@@ -1,0 +1,129 @@
+"""What a report may show. Sections see only this: no student id, and no group that is too small."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from irt.models.item import Item
+from irt.report.content import Group, Report, with_text_labels
+
+_STEP = ["from_wave", "from_grade", "to_wave", "to_grade"]
+# These gates quote the means of groups.
+_GATES_ON_MEANS = ("trend", "grade_order", "link_agreement")
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """Absent tables are empty. All but `items`, `trend` and `matched_growth` have a `wave`."""
+
+    gates: pd.DataFrame
+    findings: pd.DataFrame
+    groups: pd.DataFrame
+    trend: pd.DataFrame
+    matched_growth: pd.DataFrame
+    """With the share of its students who have each verdict, where that is known."""
+    levels: pd.DataFrame
+    anchors: pd.DataFrame
+    items: pd.DataFrame
+    checks: Mapping[str, pd.DataFrame]
+    """The tables of `FitChecks` by name, over all waves, with `wave` and `grade`."""
+    tests: Mapping[Group, Mapping[str, Item]]
+    abilities: Mapping[Group, np.ndarray]
+    hidden: Collection[Group]
+
+    def check(self, name: str) -> pd.DataFrame:
+        return self.checks.get(name, pd.DataFrame(columns=["wave", "grade"]))
+
+
+def what_to_show(report: Report) -> Shown:
+    least = report.min_group_size
+    scores = _table(report.scores, keep=["wave", "grade", "theta", "level"])
+    scored = scores.dropna(subset=scores.columns.intersection(["theta"]))
+    abilities = {group: rows.to_numpy(float) for group, rows in by_group(scored, "theta").items()}
+    groups, checks = _table(report.groups), _checks(report)
+    # Late students can make a group large, while its published mean stays that of the first few.
+    sizes = [(group, len(theta)) for group, theta in abilities.items()]
+    for table in (groups, checks.get("groups", pd.DataFrame())):
+        sizes += [(group, n.min()) for group, n in by_group(table, "n").items()]
+    hidden = dict.fromkeys(group for group, n in sizes if n < least).keys()
+
+    def visible(table: pd.DataFrame, *pairs: tuple[str, str]) -> pd.DataFrame:
+        for wave, grade in (pairs or [("wave", "grade")]) if hidden and not table.empty else ():
+            table = table[~pd.MultiIndex.from_frame(table[[wave, grade]]).isin(list(hidden))]
+        return table
+
+    gates, findings = _table(report.gates), _table(report.findings)
+    if not findings.empty and not gates.empty:
+        gates = gates[~gates["gate"].isin(findings["gate"]) | ~gates["detail"].isin(findings["detail"])]
+    return Shown(
+        gates=_without_means(gates, hidden),
+        findings=findings,
+        groups=visible(groups),
+        trend=visible(_table(report.trend), ("from_wave", "grade"), ("to_wave", "grade")),
+        matched_growth=visible(_matched(report), ("from_wave", "from_grade"), ("to_wave", "to_grade")),
+        levels=visible(_shares(scored, ["wave", "grade"], "level").reset_index(["wave", "grade"])),
+        anchors=_table(report.anchors),
+        items=_table(report.items),
+        checks={name: visible(table) for name, table in checks.items()},
+        tests={group: items for group, items in report.tests.items() if group not in hidden},
+        abilities={group: theta for group, theta in abilities.items() if group not in hidden},
+        hidden=hidden,
+    )
+
+
+def by_group(table: pd.DataFrame, column: str | None = None) -> dict:
+    """The rows of each wave and grade, or one column of them, in the table's order."""
+    if table.empty or (column is not None and column not in table):
+        return {}
+    grouped = table.groupby(["wave", "grade"], sort=False)
+    return dict(iter(grouped if column is None else grouped[column]))
+
+
+def _table(table: pd.DataFrame | None, keep: list[str] | None = None) -> pd.DataFrame:
+    if table is None:
+        return pd.DataFrame(columns=["wave", "grade"])
+    if keep:
+        table = table[table.columns.intersection(keep)]
+    table = table.drop(columns="student_id", errors="ignore").reset_index(drop=True)
+    return with_text_labels(table if "wave" in table else table.assign(wave=""))
+
+
+def _checks(report: Report) -> dict[str, pd.DataFrame]:
+    parts = defaultdict(list)
+    for wave, checks in report.checks.items():
+        for name, table in checks.tables().items():
+            parts[name].append(table.rename(columns={"group": "grade"}).assign(wave=wave))
+    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
+
+
+def _shares(table: pd.DataFrame, keys: list[str], column: str) -> pd.DataFrame:
+    """The share of each value of `column`, under `column:value` so that no value clashes with a key."""
+    if table.empty or not {*keys, column} <= set(table):
+        return pd.DataFrame(index=pd.MultiIndex.from_tuples([], names=keys))
+    counts = table.groupby([*keys, column], observed=True).size().unstack(fill_value=0)
+    return counts.div(counts.sum(axis=1), axis=0).rename(columns=lambda value: f"{column}:{value}")
+
+
+def _matched(report: Report) -> pd.DataFrame:
+    matched = _table(report.matched_growth)
+    if matched.empty:
+        return matched
+    shares = _shares(_table(report.growth, keep=[*_STEP, "verdict"]), _STEP, "verdict")
+    matched = matched[matched["n"] >= report.min_group_size]
+    return matched if shares.empty else matched.join(shares, on=_STEP)
+
+
+def _without_means(gates: pd.DataFrame, hidden: Collection[Group]) -> pd.DataFrame:
+    if gates.empty or not hidden:
+        return gates
+    names = [f"rade {grade}{end}" for _, grade in hidden for end in " ."]
+    quoted = gates["gate"].isin(_GATES_ON_MEANS) & gates["detail"].map(
+        lambda detail: any(name in str(detail) for name in names)
+    )
+    return gates.assign(
+        value=gates["value"].mask(quoted),
+        detail=gates["detail"].mask(quoted, "Hidden, as it may describe a small group. See gates.csv."),
+    )
