@@ -1,0 +1,130 @@
+"""Compares each file or school with the rest of its group, to find columns that hold other items.
+
+Shifted columns leave every value legal and, in scored data, every correlation positive. What gives them
+away is the profile: the answers in each column fit the neighbouring item better than their own.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from irt.files.group import Group
+from irt.files.text import canonical
+
+_MIN_STUDENTS = 5
+_MIN_REFERENCE = 30
+_MIN_COLUMNS = 5
+_MAX_VALUES = 12
+_MAX_LAG = 2
+# Even a school that mostly guesses shows this much of the differences between items.
+_WEAKEST_PROFILE = 0.4
+
+
+class Comparison(NamedTuple):
+    about: str
+    shifted_columns: float
+    """The log likelihood ratio of the best shift against none."""
+    shift: str
+    other_paper: float
+    """The log likelihood ratio of no resemblance to the others' profile against a faint one."""
+
+
+def compare_sources(group: Group) -> list[Comparison]:
+    sources = list(_sources(group))
+    if not sources:
+        return []
+    values, width = _values(group)
+    everyone = _counts(values, width)
+    comparisons = []
+    for about, students, order in sources:
+        own = _counts(values[students], width)
+        others = everyone - own
+        order = order[(own[order].sum(axis=1) > 0) & (others[order].sum(axis=1) >= _MIN_REFERENCE)]
+        if len(order) >= _MIN_COLUMNS:
+            evidence, start, lag = _best_shift(own[order], others[order])
+            shift = (
+                f"from item {group.items[order[start]].item_id} on, its answers fit the items "
+                f"{abs(lag)} {'later' if lag > 0 else 'earlier'}"
+            )
+            comparisons.append(Comparison(about, evidence, shift, _unrelated(own[order], others[order])))
+    return comparisons
+
+
+def _sources(group: Group) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each batch, and within it each value of each attribute, with its items in the file's order."""
+    for batch, rows in group.students.groupby("batch").indices.items():
+        file, form = group.students[["file", "form"]].iloc[rows[0]]
+        about = f"grade {group.grade}, file {file}" + (f", form {form}" if form else "")
+        parts = {about: rows}
+        for name, column in group.attributes.iloc[rows].items():
+            inside = column.groupby(column).indices
+            parts |= {
+                f"{about}, {name} {value}": rows[own] for value, own in inside.items() if len(own) < len(rows)
+            }
+        for name, students in parts.items():
+            if _MIN_STUDENTS <= len(students) <= len(group) - _MIN_REFERENCE:
+                yield name, students, group.batches[batch]
+
+
+def _values(group: Group) -> tuple[np.ndarray, int]:
+    """[student, item]: the answers among the commonest values, from 1; 0 for no answer."""
+    spelling, names = pd.factorize(np.array([canonical(raw) for raw in group.vocabulary], object))
+    uses = sum(np.bincount(column, minlength=len(spelling)) for column in group.given.T) + np.zeros(
+        len(spelling)
+    )
+    ranks = np.argsort(np.argsort(-np.bincount(spelling, uses), kind="stable"))
+    lookup = (np.minimum(ranks, _MAX_VALUES)[spelling] + 1).astype(np.uint8)
+    return np.ascontiguousarray(lookup[group.given] * (group.outcomes >= 0)), min(len(names), _MAX_VALUES + 1)
+
+
+def _counts(values: np.ndarray, width: int) -> np.ndarray:
+    """[item, value]"""
+    return np.stack([(values == value).sum(axis=0) for value in range(1, width + 1)], axis=1).astype(float)
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    overall = (counts.sum(axis=0) + 1e-3) / counts.sum()
+    smoothed = counts + 2 * overall
+    return smoothed / smoothed.sum(axis=1, keepdims=True)
+
+
+def _tilted(own: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """`shares`, with each value's odds scaled alike in every item to match a stronger or weaker school."""
+    sizes, totals = own.sum(axis=1, keepdims=True), own.sum(axis=0) + 1e-6
+    for _ in range(12):
+        shares = shares * totals / (sizes * shares).sum(axis=0)
+        shares /= shares.sum(axis=1, keepdims=True)
+    return shares
+
+
+def _deviances(own: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """[item]: the log likelihood lost against a perfect fit."""
+    observed = np.maximum(own, 1e-300) / own.sum(axis=1, keepdims=True)
+    return (own * np.log(observed / _tilted(own, shares))).sum(axis=1)
+
+
+def _best_shift(own: np.ndarray, others: np.ndarray) -> tuple[float, int, int]:
+    """The evidence, first column and lag of the best shift of all columns from some column on."""
+    shares = _shares(others)
+    in_place = _deviances(own, shares)
+    best = (0.0, 0, 1)
+    for lag in (*range(-_MAX_LAG, 0), *range(1, _MAX_LAG + 1)):
+        columns = np.arange(max(0, -lag), len(own) - max(0, lag))
+        before, after = (
+            np.cumsum(deviances[::-1])[::-1]
+            for deviances in (in_place[columns], _deviances(own[columns], shares[columns + lag]))
+        )
+        # A large school differs from the rest for real reasons too, so the shift must explain most of it.
+        evidence = np.where(after < before / 3, before - after, 0)[: max(len(columns) - _MIN_COLUMNS + 1, 0)]
+        if len(evidence) and evidence.max() > best[0]:
+            best = (float(evidence.max()), int(columns[evidence.argmax()]), lag)
+    return best
+
+
+def _unrelated(own: np.ndarray, others: np.ndarray) -> float:
+    shares = _shares(others)
+    flat = np.broadcast_to(shares.mean(axis=0), shares.shape)
+    faint = _WEAKEST_PROFILE * shares + (1 - _WEAKEST_PROFILE) * flat
+    return max(0.0, float((_deviances(own, faint) - _deviances(own, flat)).sum()))

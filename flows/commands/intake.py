@@ -1,0 +1,104 @@
+"""The commands that look at response files without fitting them: `init` and `check`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from irt.errors import Blocked, InputError
+from irt.gates import blocking
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The programme's folder.")]
+Wave = Annotated[str | None, typer.Option(help="The wave, for files that have no wave column.")]
+
+
+def init(
+    folder: Folder,
+    # `--from a.csv b.csv` leaves b.csv as an argument, since an option takes one value.
+    more_files: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+    files: Annotated[
+        list[Path] | None,
+        typer.Option("--from", metavar="FILE...", help="Response files to draft items.csv from."),
+    ] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="ROLE=NAME", help="The column of a role, such as wave=year.")
+    ] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="COL", help="A column that is no item.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of the response files, such as cp932.")] = None,
+    wave: Wave = None,
+) -> None:
+    """Start a programme, or add the new items in some files to an existing one."""
+    from irt.files.reading import Reading, codec_name, parse_columns
+    from irt.files.text import listing
+    from programme.intake import draft_items, write_draft
+    from programme.rules import load_rules, rules_text
+
+    rules_file = folder / "programme.yaml"
+    is_new = not rules_file.exists()
+    rules = Reading() if is_new else load_rules(folder)
+    settings: dict[str, Any] = {
+        "columns": {**rules.columns, **parse_columns(column)},
+        "ignore": tuple(dict.fromkeys((*rules.ignore, *(ignore or ())))),
+        "encoding": encoding or rules.encoding,
+    }
+    codec_name(settings["encoding"])
+    draft = draft_items(
+        folder, [*(files or ()), *(more_files or ())], rules.model_copy(update=settings), wave
+    )
+    settings["ignore"] += tuple(draft.left_out)
+    changed = {name: value for name, value in settings.items() if value != getattr(rules, name)}
+    try:
+        (folder / "inbox").mkdir(parents=True, exist_ok=True)
+        lacking = write_draft(folder, draft)
+        if is_new:
+            rules_file.write_text(rules_text(**changed), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be written: {error.strerror}.") from None
+    if is_new:
+        print(f"Wrote {rules_file}.")
+    print(f"Added {len(draft.values)} items to {folder / 'items.csv'}. Review them before `vertiscale run`.")
+    if draft.left_out:
+        reasons = listing((f"{name} ({reason})" for name, reason in draft.left_out.items()), 30)
+        print(f"Left out as no items{', and listed under `ignore:`' if is_new else ''}: {reasons}.")
+    for note in draft.notes():
+        print(note)
+    if lacking:
+        print(f"The new items need {listing(lacking)}, for which items.csv has no column. Add it.")
+    if changed and not is_new:
+        print(
+            f"{rules_file} is unchanged. Update {listing(f'`{name}:`' for name in changed)} there yourself."
+        )
+
+
+def check(
+    folder: Folder,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Response files.")],
+    wave: Wave = None,
+    correction: Annotated[bool, typer.Option("--correction", help="Check the files as corrections.")] = False,
+) -> None:
+    """Run the data checks on response files, without storing or fitting anything."""
+    from tasks.checks import data_gates
+
+    from programme.ingest import read_files, trial_waves
+    from programme.programme import Programme
+
+    programme = Programme.open(folder)
+    blocks = []
+    for work in trial_waves(programme, read_files(programme, files, wave=wave, correction=correction)):
+        gates = data_gates(work)
+        sizes = ", ".join(
+            f"grade {grade} has {len(group):,} students" for grade, group in work.groups.items()
+        )
+        print(f"Subject {work.subject}, wave {work.wave}: {sizes}.")
+        for gate in gates:
+            if gate.verdict != "pass":
+                print(f"  {gate.verdict:5}  {gate.name}  {gate.detail}")
+        print(f"  {sum(gate.verdict == 'pass' for gate in gates)} checks passed.")
+        blocks += blocking(gates)
+    if blocks:
+        names = ", ".join(dict.fromkeys(gate.name for gate in blocks))
+        raise Blocked(f"`vertiscale run` would stop at {names}. Nothing was stored.", blocks)
+    print("Nothing in the data blocks. Nothing was stored.")
+
+
+COMMANDS = [init, check]

@@ -1,0 +1,204 @@
+"""The key check. A prior that keeps slopes positive hides a wrong key, so this runs before any fit.
+
+An item is blocked if its correlation with the rest score is significantly negative, or if another option
+(1) correlates significantly positively with the rest score, (2) more so than the key, and (3) is chosen
+by significantly more of the top 27% than the key is. With only the first two it gets a warning.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc, stdtr
+
+from irt.files.group import NOT_PRESENTED, NOT_REACHED, Group
+from irt.files.text import canonical, listing
+from irt.gates import Gate, Verdict
+
+FAMILY_WISE_LEVEL = 0.05
+TOP_SHARE = 0.27
+# Below this the t test of a correlation between two skewed variables cannot be trusted.
+MIN_STUDENTS = 20
+_MAX_OPTIONS = 12
+
+
+class Finding(NamedTuple):
+    unit: int
+    item_id: str
+    correlation: float
+    blocks: bool
+    cause: str
+
+
+class _Column(NamedTuple):
+    """One item, for the students who reached it and some other item."""
+
+    students: np.ndarray
+    category: np.ndarray
+    rest: np.ndarray
+
+
+def key_gates(groups: Iterable[Group], otherwise: Verdict = "block") -> list[Gate]:
+    """Checks each test as a whole (`key`) and, if it came in several files, each file (`key_by_file`)."""
+    gates: dict[str, list[Gate]] = {"key": [], "key_by_file": []}
+    for group in groups:
+        file_of, files = pd.factorize(group.students["file"], sort=True)
+        whole, by_file = [], []
+        for item, column in enumerate(_columns(group)):
+            whole += _check(group, item, column, np.zeros_like(file_of), 1)
+            if len(files) > 1:
+                by_file += _check(group, item, column, file_of, len(files))
+        gates["key"] += _gates("key", group, whole, [""], otherwise)
+        reported = {finding.item_id for finding in whole if finding.blocks}
+        by_file = [finding for finding in by_file if finding.blocks and finding.item_id not in reported]
+        gates["key_by_file"] += _gates(
+            "key_by_file", group, by_file, [f", file {f}" for f in files], otherwise
+        )
+    return [gate for name, own in gates.items() for gate in own or [Gate(name, 0, 0, "pass")]]
+
+
+def item_rest_correlations(group: Group) -> np.ndarray:
+    """[item], NaN where the item or the rest score is constant."""
+    return np.array(
+        [
+            _correlations(np.zeros(len(own.rest), int), 1, own.category, own.rest)[1][0]
+            for own in _columns(group)
+        ]
+    )
+
+
+def _gates(
+    name: str, group: Group, findings: list[Finding], units: list[str], otherwise: Verdict
+) -> list[Gate]:
+    roles = group.roles
+    return [
+        Gate(
+            name,
+            finding.correlation,
+            0,
+            # A field-test item counts in no score, and finding its faults is why it was given.
+            otherwise if finding.blocks and roles[finding.item_id] != "field-test" else "warn",
+            f"grade {group.grade}{units[finding.unit]}, item {finding.item_id}: {finding.cause}",
+        )
+        for finding in findings
+    ]
+
+
+def _columns(group: Group) -> Iterator[_Column]:
+    """The rest score is the mean residual on the other items, so that booklets of any difficulty compare."""
+    calibrated = np.flatnonzero(group.students["calibrated"].to_numpy())
+    total, count = np.zeros((2, len(group)))
+
+    def residuals(item: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        outcomes = group.outcomes[:, item][calibrated]
+        reached = (outcomes != NOT_PRESENTED) & (outcomes != NOT_REACHED)
+        category = np.maximum(outcomes[reached], 0).astype(float)
+        return calibrated[reached], category, category - category.sum() / max(len(category), 1)
+
+    for item in range(len(group.items)):
+        students, _, residual = residuals(item)
+        total[students] += residual
+        count[students] += 1
+    for item in range(len(group.items)):
+        students, category, residual = residuals(item)
+        others = count[students] - 1
+        # Rounding keeps equal rest scores tied.
+        rest = ((total[students] - residual) / np.maximum(others, 1)).round(9)
+        column = _Column(students, category, rest)
+        yield column if others.all() else _Column(*(part[others > 0] for part in column))
+
+
+def _correlations(
+    unit: np.ndarray, units: int, x: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The count and Pearson's r in each unit."""
+    n, sx, sy, sxx, syy, sxy = (
+        _sums(unit, units, term) for term in (np.ones(len(x)), x, y, x * x, y * y, x * y)
+    )
+    return n, _pearson(n, sx, sy, sxx, syy, sxy)
+
+
+def _sums(unit: np.ndarray, units: int, term: np.ndarray) -> np.ndarray:
+    return np.bincount(unit, term, units) if units > 1 else term.sum(keepdims=True)
+
+
+def _pearson(*sums: np.ndarray) -> np.ndarray:
+    n, sx, sy, sxx, syy, sxy = sums
+    spread_x, spread_y = n * sxx - sx**2, n * syy - sy**2
+    varies = (spread_x > 1e-9 * n) & (spread_y > 1e-9 * n)
+    return np.where(varies, (n * sxy - sx * sy) / np.sqrt(np.where(varies, spread_x * spread_y, 1)), np.nan)
+
+
+def _p_positive(r: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """One-sided, by Student's t; 1 where there are too few students to tell."""
+    freedom = np.maximum(n - 2, 1)
+    t = r * np.sqrt(freedom / np.maximum(1 - r**2, 1e-12))
+    return np.where((n >= MIN_STUDENTS) & np.isfinite(r), stdtr(freedom, -t), 1.0)
+
+
+def _check(group: Group, item: int, column: _Column, unit_of: np.ndarray, units: int) -> list[Finding]:
+    entry, unit = group.entries[item], unit_of[column.students]
+    level = FAMILY_WISE_LEVEL / (len(group.items) * units)
+    n, r = _correlations(unit, units, column.category, column.rest)
+    remedy = "Correct its key" if entry.key else "Check whether it is reversed or was scored with a wrong key"
+    remedy += " in the item table, or give it the role `excluded`." if entry.key else ", or exclude it."
+    findings = {
+        int(at): Finding(
+            int(at),
+            entry.item_id,
+            r[at],
+            True,
+            f"stronger students score lower on it (item-rest correlation {r[at]:.2f}). {remedy}",
+        )
+        for at in np.flatnonzero(_p_positive(-r, n) < level)
+    }
+    for at, blocks, cause in _rivals(group, item, column, unit, n, r, level) if entry.key else ():
+        if blocks or at not in findings:
+            findings[at] = Finding(at, entry.item_id, np.nan_to_num(r[at]), blocks, f"{cause} {remedy}")
+    return list(findings.values())
+
+
+def _rivals(
+    group: Group, item: int, column: _Column, unit: np.ndarray, n: np.ndarray, r: np.ndarray, level: float
+) -> Iterator[tuple[int, bool, str]]:
+    """In each unit, the option with the best claim to be the real key, if any has one."""
+    option, names = _options(group, item, column)
+    units, width = len(n), len(names) + 1
+    chosen, rest_sums = (
+        np.bincount(unit * width + option, term, units * width).reshape(units, width)[:, :-1]
+        for term in (None, column.rest)
+    )
+    sy, syy = (_sums(unit, units, term)[:, None] for term in (column.rest, column.rest**2))
+    own = _pearson(n[:, None], chosen, sy, chosen, syy, rest_sums)
+    # A key that nobody chose has no correlation, and any option beats it.
+    suspect = (_p_positive(own, n[:, None]) < level) & ~(own <= r[:, None])
+    for at in np.flatnonzero(suspect.any(axis=1)):
+        rest, options, right = (part[unit == at] for part in (column.rest, option, column.category))
+        top = rest >= np.quantile(rest, 1 - TOP_SHARE)
+        votes = np.where(suspect[at], np.bincount(options[top], minlength=width)[:-1], -1)
+        rival, for_key = int(votes.argmax()), int(right[top].sum())
+        yield (
+            int(at),
+            bool(bdtrc(votes[rival] - 1, votes[rival] + for_key, 0.5) < level),
+            f"option {names[rival]} looks more like the key than {listing(group.entries[item].key)} does. It "
+            f"correlates {own[at, rival]:.2f} with the rest score (the key {np.nan_to_num(r[at]):.2f}), and "
+            f"{votes[rival]} of the strongest {top.sum()} students chose it (the key {for_key}).",
+        )
+
+
+def _options(group: Group, item: int, column: _Column) -> tuple[np.ndarray, list[str]]:
+    """Each student's wrong option, as an index into the names. The key, omissions and rare ones are last."""
+    given = group.given[:, item][column.students]
+    wrong = group.outcomes[:, item][column.students] == 0
+    counts = np.bincount(given[wrong], minlength=len(group.vocabulary))
+    spelled = {code: canonical(group.vocabulary[code]) for code in np.flatnonzero(counts)}
+    popularity: dict[str, int] = {}
+    for code, name in spelled.items():
+        popularity[name] = popularity.get(name, 0) + counts[code]
+    names = sorted(popularity, key=lambda name: (-popularity[name], name))[:_MAX_OPTIONS]
+    lookup = np.full(len(counts), len(names))
+    for code, name in spelled.items():
+        if name in names:
+            lookup[code] = names.index(name)
+    return lookup[given], names

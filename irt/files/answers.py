@@ -1,0 +1,123 @@
+"""One file's raw answers, kept apart from keys so that a corrected key needs no new delivery."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from irt.files.text import canonical, fold
+
+LABELS = ("student_id", "subject", "wave", "grade", "form", "attempt")
+_CODE = np.dtype("<u2")
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    source: str
+    sittings: pd.DataFrame
+    """LABELS, the sitting's first `row` in the file, and how many `rows` it has there."""
+    attributes: pd.DataFrame
+    columns: tuple[str, ...]
+    """As the file names them. Which item each holds is decided when they are marked."""
+    vocabulary: tuple[str, ...]
+    """The first is the empty text."""
+    codes: np.ndarray
+    """uint16[sitting, column], into `vocabulary`."""
+    long: bool = False
+    cell_rows: np.ndarray | None = field(default=None, repr=False)
+    """A long file's row for each code, or 0. It only sharpens messages, so it is not stored."""
+
+    def __len__(self) -> int:
+        return len(self.sittings)
+
+    @property
+    def waves(self) -> list[tuple[str, str]]:
+        """Each subject and wave that it holds."""
+        pairs = self.sittings[["subject", "wave"]].drop_duplicates()
+        return sorted(pairs.itertuples(index=False, name=None))
+
+    def where(self, sitting: int, column: int | None = None) -> str:
+        row = 0 if self.cell_rows is None or column is None else self.cell_rows[sitting, column]
+        if self.long and not row:
+            return f"{self.source}, the student who starts in row {self.sittings['row'].iloc[sitting]}"
+        return f"{self.source}, row {row or self.sittings['row'].iloc[sitting]}"
+
+    def fingerprints(self, sittings: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """A hash of each sitting's answers that ignores spelling and column order; 0 for a blank sheet."""
+        spellings = [canonical(answer) for answer in self.vocabulary]
+        values, filled = _hashes(spellings), np.array(spellings, object) != ""
+        codes = self.codes[sittings]
+        total = np.zeros(len(codes), np.uint64)
+        for place, column in enumerate(_hashes(map(fold, self.columns))):
+            total += (_mixed(values ^ column) * filled)[codes[:, place]]
+        return total
+
+    def digest(self) -> str:
+        """Equal for the same content under any file name, in any order of rows and columns."""
+        rows = self.sittings[list(LABELS)].assign(answers=self.fingerprints())
+        table = pa.Table.from_pandas(rows, preserve_index=False)
+        lines = pc.binary_join_element_wise(*(column.cast(pa.string()) for column in table.columns), "\x1f")
+        text = [*sorted(map(fold, self.columns)), *lines.sort().to_pylist()]
+        return hashlib.sha256("\x1e".join(text).encode()).hexdigest()
+
+    def header(self) -> str:
+        """With `to_arrow`, all that `restore` needs."""
+        names = {"columns": self.columns, "vocabulary": self.vocabulary, "attributes": list(self.attributes)}
+        return json.dumps({**names, "long": self.long}, ensure_ascii=False)
+
+    def to_arrow(self) -> pa.Table:
+        """One row a sitting, in a schema that does not depend on the file."""
+        columns = {name: pa.array(self.sittings[name], pa.int64()) for name in ("row", "rows")}
+        columns |= {name: pa.array(self.sittings[name]).cast(pa.string()) for name in LABELS}
+        steps = np.arange(len(self) + 1)
+        attributes = pa.array(self.attributes.to_numpy(object).ravel(), pa.string())
+        columns["attributes"] = pa.LargeListArray.from_arrays(steps * self.attributes.shape[1], attributes)
+        buffers = [
+            steps * len(self.columns) * _CODE.itemsize,
+            np.ascontiguousarray(self.codes, _CODE).ravel(),
+        ]
+        columns["codes"] = pa.Array.from_buffers(
+            pa.large_binary(), len(self), [None, *map(pa.py_buffer, buffers)]
+        )
+        return pa.table(columns)
+
+    @classmethod
+    def restore(cls, source: str, header: str, rows: pa.Table) -> Self:
+        """From any of the rows of `to_arrow`."""
+        names = json.loads(header)
+        width = len(names["columns"])
+        packed = (
+            rows["codes"].cast(pa.large_binary()).cast(pa.binary(width * _CODE.itemsize)).combine_chunks()
+        )
+        codes = np.frombuffer(packed.buffers()[1] or b"", _CODE)[packed.offset * width :][: len(rows) * width]
+        attributes = {
+            name: pc.list_element(rows["attributes"], place).to_pandas()
+            for place, name in enumerate(names["attributes"])
+        }
+        return cls(
+            source,
+            rows.select(["row", "rows", *LABELS]).to_pandas(),
+            pd.DataFrame(attributes, index=pd.RangeIndex(len(rows))),
+            tuple(names["columns"]),
+            tuple(names["vocabulary"]),
+            codes.reshape(len(rows), width),
+            names["long"],
+        )
+
+
+def _hashes(texts: Iterable[str]) -> np.ndarray:
+    digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
+    return np.frombuffer(digests, "<u8")
+
+
+def _mixed(bits: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser, so that a sum of hashes depends on which answer is in which column."""
+    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> 31)

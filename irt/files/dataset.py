@@ -1,0 +1,249 @@
+"""One file or frame as an analyst reads it: a blank is missing, and equal ids are the same item."""
+
+import logging
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from irt.errors import InputError
+from irt.files.answers import Answers
+from irt.files.booklets import Paper, find_batches
+from irt.files.group import Group
+from irt.files.guessing import as_scores, likely_code, observed_values, odd_columns, other_columns
+from irt.files.item_table import Entry, ItemTable, read_item_table
+from irt.files.layout import Layout, gather, missing_role, read_layout
+from irt.files.limits import require_within
+from irt.files.marking import mark
+from irt.files.reading import Reading
+from irt.files.sittings import Delivery, roll_call
+from irt.files.table import Source
+from irt.files.text import canonical, fold, keyword, listing, points
+from irt.labels import natural_key, natural_sorted
+from irt.models.item import ItemSpec
+from irt.responses import MISSING, Responses
+
+log = logging.getLogger("vertiscale")
+_OTHER_ID_HEADERS = ("id", "studentid", "student", "person_id", "person")
+_DECLARE = "List the items in a table given as --items"
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    students: pd.DataFrame
+    """In the file's order: student_id, wave, grade, group, form, file, row, status, calibrated."""
+    attributes: pd.DataFrame
+    """The columns that were left out, as text."""
+    responses: Responses
+    """As they are calibrated."""
+    scoring: Responses
+    marked: list[Group]
+    notes: list[str]
+
+    @cached_property
+    def groups(self) -> dict[str, Responses]:
+        """Each group's calibrated students on the items that it answered."""
+        members = self.students[self.students["calibrated"]].groupby("group").groups
+        groups = {
+            name: self.responses.of_students(members[name].to_numpy()) for name in natural_sorted(members)
+        }
+        return {name: own.of_items({i for i, n in own.answered.items() if n}) for name, own in groups.items()}
+
+
+def read_dataset(
+    source: Source,
+    *,
+    group: str | None = None,
+    items: Source | None = None,
+    fixed: Mapping[str, ItemSpec] | None = None,
+    rules: Reading | None = None,
+) -> Dataset:
+    """Reads and marks one wide or long table.
+
+    The column `group` makes the groups; without it the `wave` and `grade` columns do. `items` is an
+    item table, and the `fixed` items lend their ids, models and scores to the columns that they match.
+    """
+    rules = _lenient(rules or Reading(), group)
+    table = None if items is None else read_item_table(items)
+    known = {fold(item_id): spec for item_id, spec in (fixed or {}).items()}
+    notes: list[str] = []
+    layout = read_layout(
+        source, rules, [*known, *(entry.item_id for entry in (table.entries if table else ()))]
+    )
+    answers = _gather(_with_ids(layout, notes), rules, table, known, notes)
+    paper = Paper(_entries(answers, rules, table, known, notes))
+    deliveries = [Delivery(answers)]
+    marked: list[Group] = []
+    for subject, wave in sorted(answers.waves, key=lambda pair: natural_key(pair[1])):
+        roll = roll_call(deliveries, rules, subject, wave)
+        if len(aside := roll[roll["reason"] != ""]):
+            notes.append(
+                f"Left out rows {listing(aside['row'])}, whose students have another row that counts."
+            )
+        grades = dict(list(roll[roll["reason"] == ""].groupby("grade")))
+        require_within(answers.source, len(marked) + len(grades), "tests and booklets")
+        for grade in natural_sorted(grades):
+            marked.append(mark(find_batches(grades[grade], deliveries, lambda *_: paper, rules, 0), rules))
+    for note in notes:
+        log.info(note)
+    dataset = _pooled(marked, paper, rules, by_wave=group is None, notes=notes)
+    if not dataset.students["calibrated"].any():
+        raise InputError(f"{answers.source} holds no answers to any item that counts.")
+    return dataset
+
+
+def _lenient(rules: Reading, group: str | None) -> Reading:
+    columns = rules.columns if group is None else {**rules.columns, "grade": group}
+    return rules.model_copy(update={"columns": columns, "blank": rules.blank or "not-presented"})
+
+
+def _with_ids(layout: Layout, notes: list[str]) -> Layout:
+    if "student_id" in layout.roles:
+        return layout
+    for column in filter(None, map(layout.table.find, _OTHER_ID_HEADERS)):
+        if column in layout.others and (layout.long or layout.table.cells[column].is_unique):
+            notes.append(f"Took column {column} as the student id.")
+            others = tuple(other for other in layout.others if other != column)
+            return replace(layout, roles={**layout.roles, "student_id": column}, others=others)
+    if layout.long:
+        raise InputError(
+            f"{layout.table.name} is a long file, but {missing_role(layout.table, 'student_id')}"
+        )
+    notes.append("There is no student_id column, so the students are numbered from 1.")
+    return layout
+
+
+def _gather(
+    layout: Layout, rules: Reading, table: ItemTable | None, known: Collection[str], notes: list[str]
+) -> Answers:
+    if layout.long:
+        left_out = dict.fromkeys(layout.others, "the file is long")
+    elif table:
+        left_out = {name: f"not in {table.name}" for name in layout.others if not table.named(name)}
+    else:
+        left_out = other_columns(layout, rules)
+    left_out = {name: reason for name, reason in left_out.items() if fold(name) not in known}
+    if left_out:
+        reasons = listing((f"{name} ({reason})" for name, reason in left_out.items()), 30)
+        notes.append(f"Left out as no items: {reasons}.")
+    ignored = {keyword(name) for name in rules.ignore} - {keyword(name) for name in layout.attributes}
+    attributes = [*left_out, *(name for name in layout.table.cells if keyword(name) in ignored)]
+    answers = gather(layout, [name for name in layout.others if name not in left_out], attributes)
+    sittings = answers.sittings
+    if "student_id" not in layout.roles:
+        sittings["student_id"] = np.arange(1, len(sittings) + 1).astype(str)
+    if sittings["subject"].nunique() > 1:
+        raise InputError(
+            f"{answers.source} holds several subjects ({listing(sittings['subject'].unique())}), and each "
+            "needs a scale of its own. Give one at a time."
+        )
+    if "grade" not in layout.roles:
+        sittings["grade"] = "all"
+    return answers
+
+
+def _entries(
+    answers: Answers, rules: Reading, table: ItemTable | None, known: Mapping[str, ItemSpec], notes: list[str]
+) -> tuple[Entry | None, ...]:
+    values = observed_values(answers, rules)
+    ignored = {keyword(name) for name in rules.ignore}
+    listed = {name: _listed(name, answers, table, known) for name in values if keyword(name) not in ignored}
+    entries = {name: entry for name, entry in listed.items() if entry}
+    if unlisted := listed.keys() - entries.keys():
+        notes.append(f"Left out as not in the item table: {listing(natural_sorted(unlisted), 30)}.")
+    if table is None:
+        odd = odd_columns({name: values[name] for name in entries})
+        if odd := [f"{name} ({why})" for name, why in odd.items() if fold(name) not in known]:  # type: ignore[assignment]
+            raise InputError(
+                f"{answers.source}: {listing(odd)} may not be an item. Leave it out with --ignore NAME, or "
+                "list the items in a table given as --items."
+            )
+    scores = [score for name in entries for score in as_scores(values[name]) or ()]
+    binary = not scores or min(scores) == 0 or max(scores) == 1
+    for name, entry in entries.items():
+        if entry.measures and not entry.key and not entry.scores:
+            entries[name] = _with_scores(entry, values[name], answers, answers.columns.index(name), binary)
+    if empty := [name for name, entry in entries.items() if entry.measures and not values[name]]:
+        notes.append(f"Nobody answered {listing(empty, 30)}.")
+    if same := [name for name, entry in entries.items() if listed[name].measures and not entry.measures]:  # type: ignore[union-attr]
+        notes.append(f"Left out {listing(same, 30)}, on which everyone has the same score.")
+    return tuple(entries.get(name) for name in answers.columns)
+
+
+def _listed(
+    name: str, answers: Answers, table: ItemTable | None, known: Mapping[str, ItemSpec]
+) -> Entry | None:
+    entry, spec = None, known.get(fold(name))
+    if table and (candidates := table.named(name)):
+        entry = (
+            candidates[0] if len(candidates) == 1 else table.find(name, answers.sittings["subject"].iloc[0])
+        )
+        if entry is None:
+            raise InputError(
+                f"{table.name} has item {name} in several subjects. Keep the rows of one subject."
+            )
+    if spec is None:
+        return entry if table else Entry(name)
+    entry = replace(entry or Entry(name), item_id=spec.item_id, model=spec.model)
+    return entry if entry.scores else replace(entry, scores=spec.scores)
+
+
+def _with_scores(entry: Entry, values: set[str], answers: Answers, column: int, binary: bool) -> Entry:
+    """The scores are the values that occur, in any group, so an unused one never shifts the others."""
+
+    def refusal(value: str, cause: str) -> InputError:
+        holds = np.array([canonical(raw) == value for raw in answers.vocabulary])
+        place = answers.where(int(holds[answers.codes[:, column]].argmax()), column)
+        return InputError(f"{place}: column {answers.columns[column]} has the value {value[:20]!r}, {cause}")
+
+    scores = as_scores(values)
+    if scores is None:
+        raise refusal(
+            min(value for value in values if points(value) is None),
+            f"which is not a number. {_DECLARE} with a `key` for each, or leave the column out with "
+            "--ignore.",
+        )
+    if (code := likely_code(scores)) is not None:
+        raise refusal(
+            next(value for value in values if points(value) == code),
+            "which looks like a code for no answer. Declare it with --missing or --omitted. "
+            f"If it is a score: {_DECLARE.lower()}, with their `scores`.",
+        )
+    if len(scores) > 1:
+        return replace(entry, scores=tuple(scores))
+    return entry if not scores or (binary and scores[0] in (0, 1)) else replace(entry, role="excluded")
+
+
+def _pooled(marked: list[Group], paper: Paper, rules: Reading, by_wave: bool, notes: list[str]) -> Dataset:
+    students = pd.concat([group.students.assign(wave=group.wave, grade=group.grade) for group in marked])
+    students["group"] = students["grade"]
+    if by_wave and len({group.wave for group in marked}) > 1:
+        one_grade = len({group.grade for group in marked}) == 1
+        students["group"] = students["wave"] if one_grade else students["wave"] + " " + students["grade"]
+    order = np.argsort(students["row"].to_numpy())
+    presented = {entry for group in marked for entry in group.entries}
+    entries = [entry for entry in paper.entries if entry and entry in presented]
+    place = {entry.item_id: column for column, entry in enumerate(entries)}
+    calibration, scoring = np.full((2, len(students), len(entries)), MISSING, np.int8)
+    ends = np.cumsum([len(group) for group in marked])
+    for group, rows in zip(marked, np.split(np.argsort(order), ends[:-1]), strict=True):
+        calibrated = rows[group.students["calibrated"].to_numpy()]
+        for target, where, own in (
+            (calibration, calibrated, group.calibration),
+            (scoring, rows, group.scoring),
+        ):
+            target[np.ix_(where, np.array([place[item] for item in own.item_ids], int))] = own.categories
+    specs = tuple(entry.spec(rules) for entry in entries)
+    columns = ["student_id", "wave", "grade", "group", "form", "file", "row", "status", "calibrated"]
+    return Dataset(
+        students[columns].iloc[order].reset_index(drop=True),
+        pd.concat([group.attributes for group in marked]).iloc[order].reset_index(drop=True),
+        Responses(specs, calibration),
+        Responses(specs, scoring).of_items(
+            {entry.item_id for entry in entries if entry.role != "field-test"}
+        ),
+        marked,
+        notes,
+    )

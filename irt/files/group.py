@@ -1,0 +1,96 @@
+"""One grade in one wave, marked."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from irt.files.item_table import Entry
+from irt.models.item import ItemSpec
+from irt.responses import MISSING, Responses
+
+# An outcome is the category of an answer, or one of these.
+NOT_PRESENTED, OMITTED, LEFT_BLANK, NOT_REACHED = MISSING, -2, -3, -4
+SCORED, NO_ANSWERS, TOO_FEW_ANSWERS = "scored", "no answers", "too few answers"
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    subject: str
+    wave: str
+    grade: str
+    students: pd.DataFrame
+    """By student_id: form, file, row, delivery, arrival, answered, status, calibrated and batch."""
+    attributes: pd.DataFrame
+    entries: tuple[Entry, ...]
+    """The items that were presented to someone and that measure, in natural order."""
+    items: tuple[ItemSpec, ...]
+    outcomes: np.ndarray
+    """int8[student, item]"""
+    given: np.ndarray
+    """[student, item]: the raw answers, as indices into `vocabulary`."""
+    vocabulary: tuple[str, ...]
+    batches: tuple[np.ndarray, ...]
+    """A batch is one booklet in one file. For each, its items' indices in the file's order."""
+    left_out: tuple[Entry, ...] = ()
+    """Items that were answered but are excluded or credit everyone."""
+    not_reached_is_wrong: bool = True
+
+    def __len__(self) -> int:
+        return len(self.students)
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {entry.item_id: entry.role for entry in self.entries}
+
+    @cached_property
+    def counted(self) -> np.ndarray:
+        """bool[item]: whether it counts in the score."""
+        return np.array([entry.role != "field-test" for entry in self.entries], bool)
+
+    @cached_property
+    def calibration(self) -> Responses:
+        """The students who are `calibrated`, on every item."""
+        outcomes = self.outcomes[self.students["calibrated"].to_numpy()]
+        return Responses(self.items, _categories(outcomes, not_reached=MISSING))
+
+    @cached_property
+    def scoring(self) -> Responses:
+        """Every student, on the items that count."""
+        categories = _categories(self.outcomes[:, self.counted], 0 if self.not_reached_is_wrong else MISSING)
+        categories[(self.students["status"] != SCORED).to_numpy()] = MISSING
+        return Responses(tuple(self.items[item] for item in np.flatnonzero(self.counted)), categories)
+
+    @cached_property
+    def booklets(self) -> dict[str, list[str]]:
+        """The items that count in each form."""
+        presented, item_ids = self.scoring.categories != MISSING, np.array(self.scoring.item_ids, object)
+        forms = self.students.groupby("form").indices
+        booklets = {form: item_ids[presented[rows].any(axis=0)].tolist() for form, rows in forms.items()}
+        return {form: items for form, items in booklets.items() if items}
+
+    def raw(self, student: int) -> dict[str, str]:
+        """What the student in this row of `students` wrote for each item presented to them."""
+        presented = np.flatnonzero(self.outcomes[student] != NOT_PRESENTED)
+        return {self.items[item].item_id: self.vocabulary[self.given[student, item]] for item in presented}
+
+    def digest(self) -> str:
+        """Changes exactly when an answer, a key or a rule changes the marks. `no-anchor` changes none."""
+        digest = hashlib.sha256(repr((self.items, self.students["student_id"].tolist())).encode())
+        for array in (
+            self.counted,
+            self.students["calibrated"],
+            self.calibration.categories,
+            self.scoring.categories,
+        ):
+            digest.update(np.asarray(array).tobytes())
+        return digest.hexdigest()
+
+
+def _categories(outcomes: np.ndarray, not_reached: int) -> np.ndarray:
+    categories = np.maximum(outcomes, 0, order="C")
+    categories[outcomes == NOT_PRESENTED] = MISSING
+    categories[outcomes == NOT_REACHED] = not_reached
+    return categories

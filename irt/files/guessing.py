@@ -1,0 +1,107 @@
+"""What can be told about columns without an item table: which are items, and what they can score."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from itertools import pairwise
+
+import numpy as np
+
+from irt.files.answers import Answers
+from irt.files.layout import Layout
+from irt.files.reading import Reading
+from irt.files.text import canonical, fold, points
+from irt.models.item import MAX_CATEGORIES
+
+_NAMES = """
+    id name surname firstname lastname fullname email student person pupil candidate seat total tot
+    totalscore sum score scores rawscore raw mean average percent percentage pct rank theta school
+    schoolid class classroom section teacher district region state country site campus track cohort
+    booklet form version paper group grade year wave date time duration timestamp weight language sex
+    gender male female age dob birth ethnicity race ses column unnamed index
+"""
+_WORDS_OF_OTHER_COLUMNS = frozenset(_NAMES.split())
+_JAPANESE_WORDS = re.compile(
+    "合計|総点|得点|点数|氏名|名前|学校|学年|学級|クラス|性別|年齢|年度|番号|偏差値|順位|^組$"
+)
+_USUAL_CODES = frozenset({7, 8, 9, 66, 77, 88, 96, 97, 98, 99, 888, 997, 998, 999, 9999})
+
+
+def other_columns(layout: Layout, rules: Reading) -> dict[str, str]:
+    """The columns of a wide file that are plainly no items, each with the reason."""
+    names = layout.others
+    words = {name: _words(name) for name in names}
+    uses = Counter(word for own in words.values() for word in own)
+    # In `score_1` to `score_30` the word is how the items are named.
+    telling = {word for word in _WORDS_OF_OTHER_COLUMNS if uses[word] <= max(2, len(names) / 4)}
+    reasons = {name: "by its name" for name in names if words[name] & telling}
+    japanese = [name for name in names if _JAPANESE_WORDS.search(name)]
+    reasons |= {
+        name: "by its name" for name in japanese if len(japanese) < len(names) / 2 or not _has_digit(name)
+    }
+    numbers = {}
+    for name in (name for name in names if name not in reasons):
+        cells = layout.table.cells[name].array
+        if len(cells.categories) > MAX_CATEGORIES + 10:
+            reasons[name] = "it has too many different values"
+        else:
+            values = [
+                None if rules.codes.meaning(cell) else points(canonical(cell)) for cell in cells.categories
+            ]
+            numbers[name] = (np.array([value or 0.0 for value in values], np.float32), cells.codes)
+    return reasons | dict.fromkeys(_totals(numbers), "it is the sum of the other columns")
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[a-z]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+
+
+def _has_digit(name: str) -> bool:
+    return bool(re.search(r"[0-9]", name))
+
+
+def _totals(numbers: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Iterator[str]:
+    total = sum((values[codes] for values, codes in numbers.values()), np.zeros(1))
+    for name, (values, codes) in numbers.items():
+        if len(numbers) > 2 and values.max() > 1 and np.allclose(2 * values[codes], total):
+            yield name
+
+
+def odd_columns(values: Mapping[str, Collection[str]]) -> dict[str, str]:
+    """Columns that differ from the rest enough to doubt that they are items, each with the reason."""
+    reasons = {}
+    stems = {name: re.split(r"[0-9]", fold(name))[0] for name in values}
+    uses = Counter(stems.values())
+    numbered = sum(map(_has_digit, values)) >= max(3, 0.6 * len(values))
+    in_series = sum(count for count in uses.values() if count >= 3) >= 0.8 * len(values)
+    usual = np.median([len(own) for own in values.values()] or [0])
+    for name, own in values.items():
+        if len(own) > max(10, 3 * usual):
+            reasons[name] = f"it has {len(own)} different values"
+        elif numbered and not _has_digit(name):
+            reasons[name] = "it is not numbered like the others"
+        elif numbered and in_series and uses[stems[name]] == 1 and re.fullmatch(r"[a-z_ ]{4,}", stems[name]):
+            reasons[name] = "it is not named like the others"
+    return reasons
+
+
+def observed_values(answers: Answers, rules: Reading) -> dict[str, set[str]]:
+    """The canonical answers in each column, without blanks and codes."""
+    spelled = ["" if rules.codes.meaning(raw) else canonical(raw) for raw in answers.vocabulary]
+    return {
+        name: {spelled[code] for code in np.flatnonzero(np.bincount(codes))} - {""}
+        for name, codes in zip(answers.columns, np.asfortranarray(answers.codes).T, strict=True)
+    }
+
+
+def as_scores(values: Collection[str]) -> list[float] | None:
+    """The values as rising numbers, or None if one is not a number."""
+    numbers = {points(value) for value in values}
+    return None if None in numbers else sorted(number for number in numbers if number is not None)
+
+
+def likely_code(scores: list[float]) -> float | None:
+    """A value such as 9, 99 or -1 that stands apart from the rest, as a code for no answer would."""
+    if scores and scores[0] < 0:
+        return scores[0]
+    return next((high for low, high in pairwise(scores) if high in _USUAL_CODES and high - low >= 3), None)

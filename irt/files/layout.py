@@ -1,0 +1,184 @@
+"""From a wide or long table to raw answers: which column plays which role, and who sat what."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from irt.errors import InputError
+from irt.files.answers import LABELS, Answers
+from irt.files.limits import require_within
+from irt.files.reading import ROLES, Reading
+from irt.files.table import Source, Table, read_table, rewritten
+from irt.files.text import canonical, fold, keyword, label, listing
+
+_NO_LABEL = r"|NA|N/A|#N/A|<NA>|NaN|nan|NULL"
+# What a label must not look like, and why.
+_REFUSED = {
+    "student_id": (
+        (_NO_LABEL, "the student id is missing."),
+        (
+            r"[0-9][.,][0-9]+[eE]\+[0-9]+",
+            "a spreadsheet has rounded the student id to a number like 1.23E+11. Export the ids as text.",
+        ),
+        (
+            r"(?i)totals?|sum|mean|average|(answer )?key|max(imum)?|合計|平均点?|正答率?|正解|配点",
+            "this is a row of totals, averages or keys, not a student. Delete it.",
+        ),
+    ),
+    **{role: ((_NO_LABEL, f"the {role} is missing."),) for role in ("subject", "wave", "grade", "item_id")},
+    "attempt": (
+        (
+            r".*[^0-9T:. -].*|[0-9]{1,2}[.-].*",
+            "the attempt must be a whole number or a date like 2026-05-31, so that attempts have an order.",
+        ),
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    table: Table
+    roles: dict[str, str]
+    """The column of each role that the file has."""
+    attributes: tuple[str, ...]
+    others: tuple[str, ...]
+    """Columns that are no role or attribute and are not ignored. In a wide file, these may be items."""
+
+    @property
+    def long(self) -> bool:
+        return "response" in self.roles
+
+
+def read_layout(source: Source, rules: Reading, item_ids: Collection[str] = ()) -> Layout:
+    expect = {*ROLES, *rules.columns.values(), *rules.ignore, *rules.attributes, *item_ids}
+    table = read_table(source, expect, rules.encoding, rules.sheet)
+    if table.cells.empty:
+        raise InputError(f"{table.name} has no rows below its header.")
+    roles = _find_roles(table, rules)
+    if ("item_id" in roles) != ("response" in roles):
+        lacking = "response" if "item_id" in roles else "item_id"
+        raise InputError(f"{table.name} looks like a long file, but {missing_role(table, lacking)}")
+    attributes = tuple(column for name in rules.attributes if (column := table.find(name)))
+    # A column that bears a role's name while another plays the role is no item either.
+    taken = {keyword(name) for name in (*roles.values(), *ROLES, *rules.ignore, *attributes)}
+    others = tuple(column for column in table.cells.columns if keyword(column) not in taken)
+    return Layout(table, roles, attributes, others)
+
+
+def missing_role(table: Table, role: str) -> str:
+    return (
+        f"it has no column {role}. Its columns are {listing(table.cells.columns)}. Name the right one with "
+        f"--column {role}=NAME or, in programme.yaml, `columns: {{{role}: NAME}}`."
+    )
+
+
+def _find_roles(table: Table, rules: Reading) -> dict[str, str]:
+    claimed = {keyword(name) for name in (*rules.columns.values(), *rules.ignore, *rules.attributes)}
+    roles = {}
+    for role in ROLES:
+        names = [rules.columns[role]] if role in rules.columns else []
+        if column := table.find(*names, *([] if role in claimed else [role])):
+            roles[role] = column
+        elif names and role in ("student_id", "subject", "grade"):
+            raise InputError(
+                f"{table.name} has no column {names[0]}, which is named as the {role}. "
+                f"Its columns are {listing(table.cells.columns)}."
+            )
+    return roles
+
+
+def gather(layout: Layout, columns: Sequence[str] | None = None, attributes: Sequence[str] = ()) -> Answers:
+    """The answers in `columns` of a wide file, or all of a long one. A label that it lacks is empty."""
+    table = layout.table
+    labels = {role: _labels(table, role, layout.roles.get(role)) for role in LABELS}
+    if layout.long:
+        first, counts, names, vocabulary, codes, cell_rows = _pivot(layout, labels)
+    else:
+        require_within(table.name, len(table.cells), "students")
+        names = tuple(layout.others if columns is None else columns)
+        first, counts, cell_rows = np.arange(len(table.cells)), np.ones(len(table.cells), int), None
+        vocabulary, codes = _encode(table, names)
+    sittings = pd.DataFrame({"row": table.cells.index[first].astype(int), "rows": counts})
+    for role, values in labels.items():
+        sittings[role] = _as_text(values[first])
+    kept = {name: _as_text(table.cells[name].array[first]) for name in (*layout.attributes, *attributes)}
+    return Answers(
+        table.name,
+        sittings,
+        pd.DataFrame(kept, sittings.index),
+        names,
+        vocabulary,
+        codes,
+        layout.long,
+        cell_rows,
+    )
+
+
+def _as_text(values: pd.Categorical) -> pd.Index:
+    return values.categories.take(values.codes)
+
+
+def _labels(table: Table, role: str, column: str | None) -> pd.Categorical:
+    if column is None:
+        return pd.Categorical.from_codes(np.zeros(len(table.cells), np.int8), pd.Index([""], dtype="str"))
+    cells = table.cells[column].array
+    spelled = rewritten(pa.array(cells.categories), r"^[0-9]+[.,]0+$", label).to_pandas()
+    merged, names = pd.factorize(spelled.map(fold) if role == "item_id" else spelled)
+    if role == "item_id":
+        names = pd.Index(spelled.groupby(merged).min())
+    values = pd.Categorical.from_codes(merged.astype(cells.codes.dtype)[cells.codes], names, validate=False)
+    refusals = [(names.str.fullmatch(pattern), cause) for pattern, cause in _REFUSED.get(role, ())]
+    if role == "student_id":
+        refusals.insert(0, (names == column, "the header is repeated here. Delete the row."))
+    for refused, cause in refusals:
+        if refused.any() and (rows := refused[values.codes]).any():
+            raise table.error(table.cells.index[rows.argmax()], cause)
+    return values
+
+
+def _encode(table: Table, columns: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
+    vocabulary = {"": 0}
+    codes = np.empty((len(columns), len(table.cells)), np.uint16)
+    for place, column in enumerate(columns):
+        cells = table.cells[column].array
+        require_within(f"{table.name} (column {column})", len(cells.categories), "different answers")
+        lookup = [vocabulary.setdefault(answer, len(vocabulary)) for answer in cells.categories.tolist()]
+        require_within(table.name, len(vocabulary), "different answers")
+        codes[place] = np.array(lookup, np.uint16)[cells.codes]
+    return tuple(vocabulary), np.ascontiguousarray(codes.T)
+
+
+def _pivot(
+    layout: Layout, labels: dict[str, pd.Categorical]
+) -> tuple[np.ndarray, np.ndarray, tuple[str, ...], tuple[str, ...], np.ndarray, np.ndarray]:
+    table = layout.table
+    sitting = np.zeros(len(table.cells), np.int64)
+    for values in labels.values():
+        if len(values.categories) > 1:
+            sitting = pd.factorize(sitting * len(values.categories) + values.codes)[0]
+    item, names = pd.factorize(_labels(table, "item_id", layout.roles["item_id"]))
+    counts = np.bincount(sitting)
+    require_within(table.name, len(counts), "students")
+    require_within(table.name, len(names), "columns")
+    require_within(f"{table.name}, as students by items,", len(counts) * len(names), "cells")
+    vocabulary, given = _encode(table, [layout.roles["response"]])
+    codes = np.zeros((len(counts), len(names)), np.uint16)
+    cell_rows = np.zeros(codes.shape, np.int32)
+    codes[sitting, item], cell_rows[sitting, item] = given[:, 0], table.cells.index
+    meaning = pd.factorize(np.array([canonical(answer) for answer in vocabulary], object))[0].astype(
+        np.uint16
+    )
+    overwritten = meaning[codes[sitting, item]] != meaning[given[:, 0]]
+    if overwritten.any():
+        at = overwritten.argmax()
+        raise InputError(
+            f"{table.name}, rows {table.cells.index[at]} and {cell_rows[sitting[at], item[at]]}: one student "
+            f"has two different answers to item {names[item[at]]}. Delete one or, for a retake, add an "
+            "`attempt` column and set `retakes: first` or `retakes: last`."
+        )
+    # Sittings are numbered as they first appear, so each begins where the running maximum rises.
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(sitting), prepend=-1))
+    return first, counts, tuple(names), vocabulary, codes, cell_rows

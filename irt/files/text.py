@@ -1,0 +1,64 @@
+"""When two spellings in a user's file mean the same thing."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+# A spreadsheet runs a cell that starts with one of these. An apostrophe in front keeps it text.
+FORMULA_START = "[=+\\-@\t\r＝＋－＠]"
+# How R, SPSS, pandas, databases and spreadsheets write an empty cell.
+_EMPTY = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "."})
+_DECIMAL = re.compile(r"([+-]?)([0-9]*)(?:[.,]([0-9]*))?")
+_LOOKALIKES = str.maketrans({"\u200b": None, "\u2060": None, "\ufeff": None, "\u2212": "-"})
+
+
+def tidy(text: str) -> str:
+    """Full-width characters become plain ones, and padding and invisible characters go."""
+    return unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).strip()
+
+
+@lru_cache(maxsize=1 << 16)
+def fold(name: str) -> str:
+    """Column names and item ids match in any case."""
+    return tidy(name).casefold()
+
+
+def keyword(name: str) -> str:
+    """The product's own words match more loosely: `Student ID` is `student_id`."""
+    return re.sub(r"[\s_-]+", "_", fold(name))
+
+
+def label(text: str) -> str:
+    """A wave, grade, form or id, without the `.0` that a column of numbers picks up."""
+    return re.sub(r"^([0-9]+)[.,]0+$", r"\1", tidy(text))
+
+
+@lru_cache(maxsize=1 << 16)
+def canonical(answer: str) -> str:
+    """One spelling for each answer: `b` is `B`, `1.0` is `1`, `0,50` is `0.5` and `NA` is blank."""
+    answer = tidy(answer)
+    if answer.casefold() in _EMPTY:
+        return ""
+    parts = _DECIMAL.fullmatch(answer)
+    if not parts or not (parts[2] or parts[3]):
+        return answer.upper()
+    digits = f"{parts[2].lstrip('0') or '0'}.{parts[3] or ''}".rstrip("0").rstrip(".")
+    return f"-{digits}" if parts[1] == "-" and digits != "0" else digits
+
+
+def points(answer: str) -> float | None:
+    """The number that a canonical answer spells, if any."""
+    if re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", answer):
+        return float(answer)
+    return {"TRUE": 1.0, "FALSE": 0.0}.get(answer)
+
+
+def listing(names: Iterable[object], most: int = 8, separator: str = ", ") -> str:
+    """A list short enough for a message."""
+    texts = [str(name) for name in names]
+    return separator.join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def spell_scores(scores: Iterable[float]) -> str:
+    return " ".join(f"{score:.10g}" for score in scores)

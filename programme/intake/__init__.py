@@ -1,0 +1,5 @@
+"""A programme's item table and forms, and the way from its deliveries to marked groups."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,8 @@
+from .assembly import Delivery as Delivery
+from .assembly import Sitting as Sitting
+from .assembly import assemble as assemble
+from .catalogue import Catalogue as Catalogue
+from .catalogue import read_catalogue as read_catalogue
+from .deliveries import read_delivery as read_delivery
+from .drafting import draft_items as draft_items
+from .drafting import write_draft as write_draft

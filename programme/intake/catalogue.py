@@ -1,0 +1,62 @@
+"""A programme's items.csv and forms.csv together: what each column of a paper holds."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from irt.errors import InputError
+from irt.files.item_table import ItemTable, read_item_table
+from irt.files.reading import Reading
+from irt.files.sittings import require_one_spelling
+from irt.files.text import fold, listing
+from programme.intake.forms import Forms, read_forms
+
+ITEMS_FILE, FORMS_FILE = "items.csv", "forms.csv"
+DEFAULT_SUBJECT, DEFAULT_GRADE = "main", "all"
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    items: ItemTable
+    forms: Forms
+
+    @property
+    def column_names(self) -> set[str]:
+        """Every header that can stand for an item."""
+        return {entry.item_id for entry in self.items.entries} | {slot.column for slot in self.forms.slots}
+
+    def digest(self, subject: str, wave: str, columns: Iterable[str]) -> str:
+        """Of the rows that these columns of a wave can reach, in whatever order and spelling."""
+        slots = sorted(
+            (scope, fold(slot.column), slot.item_id)
+            for scope, own in self.forms.papers.items()
+            for slot in own
+            if scope[0] in ("", fold(subject)) and scope[1] in ("", fold(wave))
+        )
+        reached = {self.items.find(name, subject) for name in (*columns, *(item_id for *_, item_id in slots))}
+        return hashlib.sha256(repr((sorted(map(repr, reached - {None})), slots)).encode()).hexdigest()
+
+    def with_roles(self, subject: str, roles: Mapping[str, str]) -> Self:
+        """An item that is scored today keeps the role that it had in an earlier wave."""
+        changed = {self.items.find(item_id, subject): role for item_id, role in roles.items()}
+        entries = (replace(entry, role=changed.get(entry, entry.role)) for entry in self.items.entries)
+        return replace(self, items=ItemTable(entries, self.items.name))
+
+
+def read_catalogue(folder: Path, rules: Reading | None = None) -> Catalogue:
+    folder = Path(folder)
+    if not (folder / ITEMS_FILE).exists():
+        raise InputError(
+            f"{folder} has no {ITEMS_FILE}. Draft it with `vertiscale init {folder} --from FILE`."
+        )
+    items, forms = read_item_table(folder / ITEMS_FILE), read_forms(folder / FORMS_FILE)
+    if unknown := [slot for slot in forms.slots if not items.named(slot.item_id)]:
+        raise InputError(
+            f"{FORMS_FILE}, row {unknown[0].row}: {ITEMS_FILE} lacks the items "
+            f"{listing(dict.fromkeys(slot.item_id for slot in unknown))}. Add them, by hand or with "
+            f"`vertiscale init {folder} --from FILE`."
+        )
+    require_one_spelling(f"subject of {ITEMS_FILE}", [entry.subject for entry in items.entries])
+    return Catalogue(items, forms)

@@ -1,0 +1,69 @@
+"""Stops two different papers from being linked just because both are headed Q1, Q2, ..."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from irt.errors import InputError
+from irt.files.text import fold, listing
+from irt.labels import natural_sorted
+
+_PATTERNS = (re.compile(r"(\D*)([0-9]{1,6})(?:\D.*)?"), re.compile(r"(.*?)([0-9]{1,6})\D*"))
+
+
+class Heading(NamedTuple):
+    """The item ids of one paper."""
+
+    wave: str
+    grade: str
+    form: str
+    item_ids: frozenset[str]
+
+    def __str__(self) -> str:
+        return f"grade {self.grade} in wave {self.wave}" + (f" (form {self.form})" if self.form else "")
+
+
+def require_ids_name_items(unmapped: Iterable[Heading], others: Iterable[Heading]) -> None:
+    """`unmapped` papers took their ids from their headers. `others` are all papers of the subject."""
+    papers = {paper: counting_ids(paper.item_ids) for paper in others if paper.item_ids}
+    counting = {paper: own for paper, own in papers.items() if own}
+    alike: dict[frozenset[str], list[Heading]] = {}
+    for paper in papers:
+        alike.setdefault(paper.item_ids, []).append(paper)
+    for paper in unmapped:
+        for other, own in counting.items() if paper in counting else ():
+            shared = own & counting[paper]
+            if other != paper and 2 * len(shared) > min(len(paper.item_ids), len(other.item_ids)):
+                raise _refusal(paper, other, f"both have ids that count positions ({_ends(shared)})")
+        for other in alike.get(paper.item_ids, ()):
+            # Booklets of one test often hold the same items in another order.
+            if (other.wave, other.grade) != (paper.wave, paper.grade):
+                raise _refusal(paper, other, f"have identical item ids ({_ends(paper.item_ids)})")
+
+
+def counting_ids(item_ids: Collection[str]) -> set[str]:
+    """The ids in a series that counts up from its start, with parts such as Q3a, and a gap or so."""
+    counting: set[str] = set()
+    for pattern in _PATTERNS:
+        series: dict[str, dict[str, int]] = {}
+        for item_id in item_ids:
+            if parts := pattern.fullmatch(fold(item_id)):
+                series.setdefault(parts[1], {})[item_id] = int(parts[2])
+        for members in series.values():
+            numbers = set(members.values())
+            if len(numbers) >= max(3, 0.9 * max(numbers), 0.5 * len(members)):
+                counting |= members.keys()
+    return counting
+
+
+def _ends(item_ids: Collection[str]) -> str:
+    ordered = natural_sorted(item_ids)
+    return f"{ordered[0]} to {ordered[-1]}" if len(ordered) > 2 else listing(ordered)
+
+
+def _refusal(paper: Heading, other: Heading, finding: str) -> InputError:
+    return InputError(
+        f"The papers of {paper} and {other} {finding}. If they are different papers, say in forms.csv "
+        "(wave, grade, form, column, item_id) which item each column holds. If equal ids really are the "
+        "same item, set `shared_ids: same-item` in programme.yaml."
+    )
