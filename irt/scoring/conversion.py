@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.interpolate import BSpline, make_interp_spline
 
 from irt.errors import InputError
 from irt.models.item import Item
@@ -12,8 +13,9 @@ from irt.responses import MISSING, Responses
 from irt.scoring.scale import scaled_scores
 from irt.scoring.settings import PinnedScale
 
-_STEP = 0.02
-_THETA = np.arange(-1250, 1251) * _STEP
+_THETA, _STEP = np.linspace(-25, 25, 1001, retstep=True)
+_TINY = 1e-300
+_NEWTON_STEPS = 4
 # A set of items that fewer students share is where they stopped, or an adaptive test.
 _FIXED_STUDENTS = 20
 _FIXED_SHARE = 0.02
@@ -30,6 +32,20 @@ def _raw_score_distribution(items: Iterable[Item]) -> tuple[np.ndarray, np.ndarr
     return totals, chances
 
 
+def _smooth(values: np.ndarray) -> BSpline:
+    """Accurate enough between the nodes that a table and a published score round alike."""
+    return make_interp_spline(_THETA, values, k=7, axis=-1)
+
+
+def _peaks(heights: np.ndarray) -> np.ndarray:
+    """Of each row of heights[row, theta]."""
+    theta, curve = _THETA[heights.argmax(axis=1)], _smooth(heights)
+    for _ in range(_NEWTON_STEPS):
+        slope, bend = (curve(theta, order).diagonal() for order in (1, 2))
+        theta = (theta + np.clip(slope / np.maximum(-bend, _TINY), -_STEP, _STEP)).clip(*_THETA[[0, -1]])
+    return theta
+
+
 def conversion_table(items: Iterable[Item], scale: PinnedScale, grade: str | None = None) -> pd.DataFrame:
     """Warm's estimate from the raw score alone, which is finite at every score.
 
@@ -40,15 +56,12 @@ def conversion_table(items: Iterable[Item], scale: PinnedScale, grade: str | Non
     if not items:
         raise InputError("A raw-to-scale table needs at least one item.")
     totals, chances = _raw_score_distribution(items)
-    log_chances = np.log(np.maximum(chances, 1e-300))
-    information = np.maximum((chances * np.gradient(log_chances, _STEP, axis=1) ** 2).sum(axis=0), 1e-300)
-    weighted = log_chances + np.log(information) / 2
-    peak = weighted[:, 1:-1].argmax(axis=1) + 1
-    below, at, above = (weighted[np.arange(len(totals)), peak + side] for side in (-1, 0, 1))
-    offset = np.clip((above - below) / (2 * np.maximum(2 * at - below - above, 1e-300)), -1, 1)
+    log_chances = np.log(np.maximum(chances, _TINY))
+    information = (chances * _smooth(log_chances)(_THETA, 1) ** 2).sum(axis=0)
+    log_information = np.log(np.maximum(information, _TINY))
     # Unequal item weights can put a higher total at a lower theta, which no marker should have to defend.
-    theta = np.maximum.accumulate(_THETA[peak] + _STEP * offset)
-    se = np.interp(theta, _THETA, information) ** -0.5
+    theta = np.maximum.accumulate(_peaks(log_chances + log_information / 2))
+    se = np.exp(-_smooth(log_information)(theta) / 2)
     table = pd.DataFrame({"raw_score": totals, "theta": theta, "theta_se": se, "grade": grade})
     if grade is None:
         scale = scale.model_copy(update={"levels": (), "cuts": {}})

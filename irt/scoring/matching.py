@@ -50,7 +50,7 @@ class Matches:
 def match_students(scores: pd.DataFrame, waves: Sequence[str]) -> Matches:
     """In order of student and wave, whatever the order of the rows. A wave without a score is passed over."""
     scored = np.flatnonzero(scores["theta"].notna() & scores["student_id"].notna())
-    student = pd.factorize(scores["student_id"].array.take(scored), sort=True)[0]
+    student = pd.factorize(scores["student_id"].iloc[scored], sort=True)[0]
     wave = _positions(scores["wave"], waves)[scored]
     order = np.argsort(student * len(waves) + wave)
     same = np.diff(student[order]) == 0

@@ -1,0 +1,80 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from irt import ItemSpec, Responses
+from irt.inference.result import Population
+from irt.linking import Link, LinkLimits, trend_gates
+from irt.linking.gates import agreement_gate, anchor_count_gates, anchor_counts, share_dropped_gates
+
+LIMITS = LinkLimits()
+
+
+def answering(item_ids, students=10):
+    return Responses(tuple(map(ItemSpec, item_ids)), np.zeros((students, len(item_ids)), np.int8))
+
+
+def anchors(kept, dropped):
+    status = ["kept"] * kept + ["dropped"] * dropped
+    return pd.DataFrame({"grade": "G5", "item_id": [f"M{k}" for k in range(len(status))], "status": status})
+
+
+@given(st.lists(st.sets(st.sampled_from("abcdefghij"), min_size=1), min_size=2, max_size=5))
+def test_the_anchor_count_is_the_thinnest_way_to_split_the_tests(papers):
+    tests = {str(place): answering(sorted(paper)) for place, paper in enumerate(papers) if place}
+    everyone = set(range(len(papers)))
+    splits = [set(side) for size in range(1, len(papers)) for side in combinations(everyone - {0}, size)]
+
+    def shared(side):
+        return len(
+            set.intersection(*(set().union(*(papers[k] for k in own)) for own in (side, everyone - side)))
+        )
+
+    expected = {grade: min(shared(side) for side in splits if int(grade) in side) for grade in tests}
+    assert anchor_counts(tests, papers[0], None) == expected
+    assert anchor_counts({"0": answering(sorted(papers[0])), **tests}, (), "0") == expected
+
+
+def test_a_few_stray_answers_make_no_anchor():
+    assert anchor_counts({"G5": answering("abc", students=9)}, "abc", None) == {"G5": 0}
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(4, "block"), (5, "warn"), (9, "warn"), (10, "pass")])
+def test_anchor_count(count, verdict):
+    (gate,) = anchor_count_gates({"G5": count}, None, anchors(count, 1), LIMITS)
+    assert gate.verdict == verdict and f"Dropped for drift: M{count}." in gate.detail
+
+
+@pytest.mark.parametrize(("dropped", "verdict"), [(2, "pass"), (3, "warn"), (5, "warn"), (6, "block")])
+def test_share_dropped(dropped, verdict):
+    assert [gate.verdict for gate in share_dropped_gates(anchors(10 - dropped, dropped), LIMITS)] == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("chained", "verdict"),
+    [
+        ((2, 1.3), "pass"),
+        ((2, 1.5), "warn"),
+        ((2, 0.2), "block"),
+        ((2.8, 1), "block"),
+        ((2, np.nan), "block"),
+    ],
+)
+def test_the_two_links_may_differ_by_sampling_error_and_a_little_more(chained, verdict):
+    assert agreement_gate("G5", Population(500, 1, 2, 0.1, 0.1), Link(*chained), LIMITS).verdict == verdict
+
+
+def test_surprising_means_warn_and_never_block():
+    means = {("w2", "G9"): 0, ("w2", "G10"): 1, ("w10", "G9"): 1.5, ("w10", "G10"): 1.3, ("w11", "G10"): 2}
+    populations = {group: Population(100, mean, 2, 0.1, 0.1) for group, mean in means.items()}
+    gates = trend_gates(populations, "w10", waves=["w2", "w9", "w10", "w11"], grades=["G9", "G10"], unit=2)
+    assert [(gate.name, round(gate.value, 2), gate.verdict) for gate in gates] == [
+        ("trend", 0.75, "warn"),
+        ("trend", 0.15, "pass"),
+        ("trend", 0.35, "warn"),
+        ("grade_order", -0.1, "warn"),
+    ]
