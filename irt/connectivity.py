@@ -18,7 +18,9 @@ def connectivity_gate(groups: Mapping[str, Responses], bank: Collection[str] = (
     parts = _parts(groups, bank)
     home = {0} if bank else set(list(next(iter(parts.values()), []))[:1])
     apart = [
-        f"part of {name}" if found & home else name for name, found in parts.items() if found != home or not found
+        f"part of {name}" if found & home else name
+        for name, found in parts.items()
+        if found != home or not found
     ]
     target = "the bank" if bank else "the rest"
     detail = (

@@ -19,7 +19,9 @@ def draw_items(
     rng: np.random.Generator, ids: Sequence[str], model: str = "2pl", categories: int = 2, centre: float = 0.0
 ) -> list[Item]:
     """Items of ordinary quality, for students whose mean ability is `centre`."""
-    return [_draw_item(rng, ItemSpec(id_, model, tuple(map(float, range(categories)))), centre) for id_ in ids]
+    return [
+        _draw_item(rng, ItemSpec(id_, model, tuple(map(float, range(categories)))), centre) for id_ in ids
+    ]
 
 
 def _draw_item(rng: np.random.Generator, spec: ItemSpec, centre: float) -> Item:
@@ -110,7 +112,9 @@ def simulate(
             names = [f"S{FIRST_YEAR + cohort - FIRST_GRADE}-{number:04}" for number in range(1, students + 1)]
             bank.update({item.item_id: item for item in paper})
             tests[wave, grade] = draw_responses(rng, paper, theta)
-            abilities.append(pd.DataFrame({"student_id": names, "wave": wave, "grade": grade, "theta": theta}))
+            abilities.append(
+                pd.DataFrame({"student_id": names, "wave": wave, "grade": grade, "theta": theta})
+            )
             groups.append({"wave": wave, "grade": grade, "mean": mean, "sd": 1.0})
     return Simulation(bank, tests, pd.concat(abilities, ignore_index=True), pd.DataFrame(groups))
 
@@ -137,7 +141,9 @@ def _papers(
         shared = links[level] + links[level + 1]
         room = items - len(shared)
         if previous and room < anchors:
-            raise InputError(f"{items} items leave no room for {anchors} anchors to the previous wave as well.")
+            raise InputError(
+                f"{items} items leave no room for {anchors} anchors to the previous wave as well."
+            )
         # A grade's own items come last, and are reused first: they tie the years without tying the grades.
         own = previous[level][-room:] if previous and room else []
         kept = [own[place] for place in sorted(rng.choice(len(own), anchors, replace=False))] if own else []

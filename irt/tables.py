@@ -19,7 +19,9 @@ def items_table(items: Iterable[Item], D: float = 1) -> pd.DataFrame:
     steps = max((item.categories - 1 for item in items if item.categories > 2), default=0)
     values = ["a", "b", *(f"b{k}" for k in range(1, steps + 1)), "c", "d", "e"]
     numbers = [name + suffix for name in values for suffix in ("", "_se")]
-    table = pd.DataFrame([_row(item, D) for item in items], columns=["item_id", "model", "scores", "n", *numbers])
+    table = pd.DataFrame(
+        [_row(item, D) for item in items], columns=["item_id", "model", "scores", "n", *numbers]
+    )
     return table.astype(dict.fromkeys(numbers, float))
 
 

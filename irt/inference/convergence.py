@@ -22,11 +22,15 @@ def r_hat(draws: np.ndarray) -> np.ndarray:
         return np.array([az.rhat(series, method="rank") for series in np.moveaxis(draws, -1, 0)], float)
 
 
-def diagnose(draws: np.ndarray, names: Sequence[str]) -> pd.DataFrame:
+def diagnose(draws: np.ndarray, names: Sequence[str], r_hats: np.ndarray | None = None) -> pd.DataFrame:
     """r_hat, ess_bulk and ess_tail of draws[chain, draw, parameter], one row a parameter."""
     series = np.ascontiguousarray(np.moveaxis(draws, -1, 0))
     ess = {f"ess_{kind}": [az.ess(one, method=kind) for one in series] for kind in ("bulk", "tail")}
-    return pd.DataFrame({"r_hat": r_hat(draws), **ess}, index=pd.Index(names, name="parameter"), dtype=float)
+    return pd.DataFrame(
+        {"r_hat": r_hat(draws) if r_hats is None else r_hats, **ess},
+        index=pd.Index(names, name="parameter"),
+        dtype=float,
+    )
 
 
 def ess_needed(chains: int, limits: ConvergenceLimits) -> float:

@@ -57,7 +57,7 @@ class Fit:
     attempts: tuple[Attempt, ...]
     gates: tuple[Gate, ...]
     log_likelihood: float
-    """Marginal, at the estimates."""
+    """Marginal, at the mode."""
     common_slope: float | None
     method: str
     seed: int

@@ -1,0 +1,156 @@
+"""Responses packed for the likelihood, so that its cost follows the answers given.
+
+A block is a run of one group's distinct response patterns. Each is stored as its differences from the block's
+most common answers, with a missing answer as one more category, so items that the block never saw cost nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from irt.inference.design import Design, padded
+from irt.models.family import Array
+from irt.patterns import booklets, distinct_rows
+from irt.responses import MISSING, Responses
+
+_BLOCK_SIZES = (16, 64, 256, 512, 1024, 2048)
+# Fetching a block's rows of the table takes about as long as this many of its students.
+_FETCH_COST = 100
+# A booklet with fewer patterns shares its blocks with other booklets.
+_OWN_BLOCKS = 32
+
+
+class Stack(NamedTuple):
+    """Blocks of one shape. Padding has weight 0 and points at the table's row of zeros."""
+
+    used: Array
+    differs: Array
+    """int8[block, difference, pattern]"""
+    weight: Array
+    """[block, pattern]: how many students."""
+    given: Array
+    """[block, difference]: the cell of the answer given..."""
+    usual: Array
+    """...and of the block's most common answer to that item."""
+    base: Array
+    """[block, item]: the cells of the most common answers."""
+
+
+class Packed(NamedTuple):
+    stacks: tuple[Stack, ...]
+    offset: Array
+    """[cell]: answers left over by collapsing to raw scores, whose effect does not depend on ability."""
+
+
+class Patterns(NamedTuple):
+    categories: np.ndarray
+    weight: np.ndarray
+
+
+class _Run(NamedTuple):
+    patterns: Patterns
+    cells: np.ndarray
+    """[item, category], where the last category is MISSING."""
+
+
+def patterns_of(responses: Responses) -> Patterns:
+    return Patterns(*distinct_rows(responses.categories)[:2])
+
+
+def pack(design: Design, groups: Sequence[Patterns]) -> Packed:
+    zero = design.cell_count - 1
+    offset = np.zeros(design.cell_count)
+    regular, ragged = [], []
+    for test, patterns, own in zip(design.groups.values(), groups, design.cells, strict=True):
+        cells = np.full((len(own), max(map(len, own)) + 1), zero)
+        for row, item_cells in zip(cells, own, strict=True):
+            row[: len(item_cells)] = item_cells
+        if _has_one_slope(design, test):
+            patterns, surplus = _by_raw_score(patterns)
+            offset[cells[:, 1]], offset[cells[:, 0]] = surplus, -surplus
+        _, sizes, booklet = booklets(patterns.categories != MISSING)
+        order = np.argsort(booklet, kind="stable")
+        rows = np.split(order, np.cumsum(sizes)[:-1])
+        large = (sizes >= _OWN_BLOCKS) | (len(sizes) == 1)
+        regular += [_run(patterns, rows[number], cells) for number in np.flatnonzero(large)]
+        if not large.all():
+            ragged.append(_run(patterns, _similar_together(patterns, order[~large[booklet[order]]]), cells))
+    return Packed(tuple(_stack(runs, zero) for runs in (regular, ragged) if runs), offset)
+
+
+def _run(patterns: Patterns, rows: np.ndarray, cells: np.ndarray) -> _Run:
+    categories = patterns.categories[rows]
+    seen = (categories != MISSING).any(axis=0)
+    return _Run(Patterns(categories[:, seen], patterns.weight[rows]), cells[seen])
+
+
+def _similar_together(patterns: Patterns, rows: np.ndarray) -> np.ndarray:
+    return rows[np.lexsort(np.packbits(patterns.categories[rows] != MISSING, axis=1).T)]
+
+
+def _has_one_slope(design: Design, test: Responses) -> bool:
+    """Whether the raw score is all that a pattern says about ability."""
+    common = "estimated" if design.arrays.common_free else float(design.arrays.common_slope)
+    slopes = set()
+    for item_id in test.item_ids:
+        spec = design.specs[item_id]
+        if spec.categories > 2 or not spec.family.linear:
+            return False
+        tied = {"unit": 1.0, "common": common, "free": (item_id,)}[spec.family.slope]
+        slopes.add(design.fixed[item_id].slope if item_id in design.fixed else tied)
+    return len(slopes) == 1
+
+
+def _by_raw_score(patterns: Patterns) -> tuple[Patterns, np.ndarray]:
+    """Moves each student's right answers to their first items. Also returns the right answers each item lost."""
+    right, presented = patterns.categories == 1, patterns.categories != MISSING
+    moved = presented & (np.cumsum(presented, axis=1, dtype=np.int16) <= right.sum(axis=1, keepdims=True))
+    rows, _, inverse = distinct_rows(np.where(presented, moved.view(np.int8), np.int8(MISSING)))
+    surplus = np.einsum("p,pi->i", patterns.weight, right.view(np.int8) - moved.view(np.int8))
+    return Patterns(rows, np.bincount(inverse, patterns.weight)), surplus
+
+
+def _stack(runs: Sequence[_Run], zero: int) -> Stack:
+    size = min(_BLOCK_SIZES, key=lambda size: _cost(runs, size))
+    blocks = [_block(run, rows) for run in runs for rows in _slices(run, size)]
+    count = padded(len(blocks), least=4)
+    width, items = (padded(max(len(block[part]) for block in blocks)) for part in (2, 4))
+    stack = Stack(
+        np.int32(len(blocks)),
+        np.zeros((count, width, size), np.int8),
+        np.zeros((count, size)),
+        *(np.full((count, length), zero, np.int32) for length in (width, width, items)),
+    )
+    for number, block in enumerate(blocks):
+        for whole, part in zip(stack[1:], block, strict=True):
+            whole[(number, *map(slice, part.shape))] = part
+    return stack
+
+
+def _slices(run: _Run, size: int) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, len(run.patterns.weight), size))
+
+
+def _cost(runs: Sequence[_Run], size: int) -> int:
+    """Judged by the first block of each run, as smaller blocks of a ragged run span fewer items."""
+    width = max((run.patterns.categories[:size] != MISSING).any(axis=0).sum() for run in runs)
+    return sum(-(-len(run.patterns.weight) // size) for run in runs) * width * (size + _FETCH_COST)
+
+
+def _block(run: _Run, rows: slice) -> tuple[np.ndarray, ...]:
+    categories = run.patterns.categories[rows].T
+    options = np.array([*range(run.cells.shape[1] - 1), MISSING], np.int8)
+    counts = np.stack([np.count_nonzero(categories == option, axis=1) for option in options], axis=1)
+    common = counts.argmax(axis=1)
+    counts[np.arange(len(common)), common] = 0
+    item, option = np.nonzero(counts)
+    base = run.cells[np.arange(len(common)), common]
+    differs = categories[item] == options[option, None]
+    return (
+        differs,
+        run.patterns.weight[rows],
+        run.cells[item, option],
+        base[item],
+        base[options[common] != MISSING],
+    )

@@ -1,0 +1,85 @@
+"""The posterior's mode and its curvature there."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from irt.inference.posterior import Posterior
+from irt.inference.surrogate import curvature, surrogate_at
+from irt.models.family import Array
+
+_ROUNDS = 6
+# Newton's step from a reported mode is shorter than this many posterior SDs.
+TOLERANCE = 0.01
+
+
+class Mode(NamedTuple):
+    point: np.ndarray
+    root: np.ndarray
+    """point + root @ u has the posterior's curvature when u is standard normal."""
+    gradient: np.ndarray
+    counts: Array
+    """The expected counts at the mode, for each row of a batch."""
+    remaining: float
+    """The length of Newton's next step, in posterior SDs."""
+
+
+def find_mode(posterior: Posterior, point: np.ndarray) -> Mode:
+    """Quasi-Newton steps in coordinates whitened by the surrogate's cheap curvature, then Newton's own."""
+    students = sum(map(len, posterior.design.groups.values()))
+    # More students make the potential more nearly quadratic and its rounding errors larger.
+    step = float(np.clip(np.sqrt(students) / 1000, 0.02, 0.5))
+    counts = posterior.exact(posterior.repeated(point))[2]
+    scale = np.eye(len(point)) / np.sqrt(students)
+    root = _whitened(scale, surrogate_at(posterior, point, scale, counts).hessian)
+    for _ in range(_ROUNDS):
+        point = _descend(posterior, point, root)
+        root = _whitened(root, _hessian(posterior, point, root, step))
+        mode, moved = _polish(posterior, point, root)
+        point = mode.point
+        if moved < 0.5 and mode.remaining < TOLERANCE:
+            break
+    return mode
+
+
+def _hessian(posterior: Posterior, point: np.ndarray, root: np.ndarray, step: float) -> np.ndarray:
+    return curvature(
+        lambda u: posterior.exact(point + u @ root.T)[1] @ root, len(point), posterior.width, step
+    )
+
+
+def _whitened(root: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+    """Away from the mode, or under flat priors, some curvatures can be negative or nil."""
+    values, vectors = np.linalg.eigh(np.nan_to_num(hessian, posinf=0, neginf=0))
+    return root @ vectors / np.sqrt(np.maximum(np.abs(values), 1e-6))
+
+
+def _descend(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> np.ndarray:
+    def objective(u: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient, _ = posterior.exact(posterior.repeated(point + root @ u))
+        if not (np.isfinite(value[0]) and np.isfinite(gradient[0]).all()):
+            return 1e30, np.zeros_like(u)
+        return value[0], gradient[0] @ root
+
+    options = {"gtol": 0.01, "ftol": 0, "maxcor": 30, "maxiter": 400, "maxls": 8}
+    return (
+        point
+        + root @ minimize(objective, np.zeros(len(point)), jac=True, method="L-BFGS-B", options=options).x
+    )
+
+
+def _polish(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> tuple[Mode, float]:
+    """Newton's steps need no potential, whose rounding hides the last stretch. Also returns their length."""
+    best, moved = None, 0.0
+    for _ in range(8):
+        _, gradient, counts = posterior.exact(posterior.repeated(point))
+        step = gradient[0] @ root
+        here = Mode(point, root, gradient[0], counts, float(np.linalg.norm(step)))
+        if best is not None and not here.remaining < best.remaining:
+            break
+        best, moved, point = here, moved + here.remaining, point - root @ step
+        if here.remaining < TOLERANCE / 5:
+            break
+    assert best is not None
+    return best, moved

@@ -1,0 +1,138 @@
+"""The one NumPyro model: single-group, multi-group and fixed-item calibration, with abilities summed out."""
+
+import threading
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from numpyro.distributions.transforms import PowerTransform, SigmoidTransform
+from numpyro.infer.util import log_density
+
+from irt.inference.coordinates import Values, constrain, on_common_scale, place_groups, tie_slopes
+from irt.inference.design import Arrays, Bucket, ItemArrays, Layout
+from irt.inference.priors import Prior
+from irt.models.family import Array
+
+# NumPyro keeps its handlers in one global stack, so two threads must not run a model at once.
+HANDLERS = threading.RLock()
+
+Likelihood = Callable[[Array], Array]
+
+
+def model(
+    layout: Layout, arrays: Arrays, nodes: Array, likelihood: Likelihood, as_stated: Array = 0.0
+) -> Array:
+    """Returns the table [cell, node] of log-probabilities, from which `likelihood` follows.
+
+    Nodes are abilities in each group's own standard units. With `as_stated` = 1 each prior is a density in the
+    quantity it was stated for (logit c, the slope's square, a difficulty), which is what a reported mode means.
+    """
+    groups = arrays.groups
+    shift = numpyro.sample("shift", dist.Normal(0, 2).mask(groups.shift_free & layout.group_priors))
+    ratio_prior = dist.Normal(0, groups.ratio_scale).mask(groups.ratio_free & layout.group_priors)
+    ratio = numpyro.sample("log_sd_ratio", ratio_prior)
+    mean, sd = place_groups(groups, shift * groups.shift_free, ratio * groups.ratio_free)
+    numpyro.deterministic("groups", jnp.stack([mean, sd]))
+    centre = numpyro.sample("centre", dist.Normal(0.1, 0.75))
+    common = jnp.asarray(arrays.common_slope)
+    if any(bucket.family.slope == "common" for bucket in layout.buckets):
+        drawn = _sample("common_slope", layout.slope, arrays.common_free, as_stated, centre=0.1)
+        common = jnp.where(arrays.common_free, drawn, common)
+
+    theta = mean[:, None] + sd[:, None] * nodes
+    tables = []
+    for bucket, own in zip(layout.buckets, arrays.items, strict=True):
+        site = prefix(bucket)
+        own_slope = bucket.family.slope == "free"
+        slope = _sample(f"{site}slope", layout.slope, own.free, as_stated, centre) if own_slope else None
+        (slope,) = tie_slopes(bucket, own, [slope], common, sd)
+        intercepts = _sample_intercepts(
+            bucket, own, slope, mean[own.home] / sd[own.home], sd[own.home], as_stated
+        )
+        shape = [
+            _sample(site + name, getattr(layout, name), own.free, as_stated) for name in bucket.family.shape
+        ]
+        vectors = jnp.stack(on_common_scale(bucket, own, [slope, *intercepts, *shape], mean, sd))
+        numpyro.deterministic(f"{site}vectors", vectors)
+        pairs = vectors[:, own.pair_item, None]
+        z = pairs[0] * theta[own.pair_group] + pairs[1 : bucket.categories]
+        tables.append(bucket.family.curve(z, *pairs[bucket.categories :]).reshape(-1, nodes.shape[-1]))
+    table = jnp.concatenate([*tables, jnp.zeros((1, nodes.shape[-1]))])
+    numpyro.factor("responses", likelihood(table))
+    return table
+
+
+def prefix(bucket: Bucket) -> str:
+    return f"{bucket.model}-{bucket.categories}/"
+
+
+def _sample(name: str, prior: Prior, free: Array, as_stated: Array, centre: Array = None) -> Array:
+    arguments = (centre, *prior.arguments) if prior.estimated else prior.arguments
+    stated_in = None
+    match prior.kind:
+        case "flat":
+            distribution = dist.ImproperUniform(dist.constraints.real, (), ())
+        case "logit-normal":
+            stated_in = SigmoidTransform()
+            distribution = dist.TransformedDistribution(dist.Normal(*arguments), stated_in)
+        case "inverse-gamma":
+            stated_in = PowerTransform(0.5)
+            distribution = dist.TransformedDistribution(dist.InverseGamma(*arguments), stated_in)
+        case kind:
+            distribution = _PLAIN[kind](*arguments)
+    value = numpyro.sample(name, distribution.expand(jnp.shape(free)).mask(free))
+    if stated_in is not None:
+        change = stated_in.log_abs_det_jacobian(stated_in.inv(value), value)
+        numpyro.factor(f"{name} as stated", as_stated * jnp.where(free, change, 0))
+    return value
+
+
+_PLAIN = {
+    "lognormal": dist.LogNormal,
+    "half-normal": dist.HalfNormal,
+    "half-cauchy": dist.HalfCauchy,
+    "beta": dist.Beta,
+}
+
+
+def _sample_intercepts(
+    bucket: Bucket, own: ItemArrays, slope: Array, home_mean_in_sds: Array, home_sd: Array, as_stated: Array
+) -> Array:
+    """A normal prior on a difficulty is, given the slope, a normal prior on the intercept."""
+    stretch = jnp.where(own.on_difficulty, -slope / jnp.where(own.on_common_scale, home_sd, 1), 1)
+    centre = stretch * own.location_mean + own.on_common_scale * slope * home_mean_in_sds
+    proper = own.free & (own.location_sd > 0)
+    spread = jnp.where(proper, jnp.abs(stretch) * own.location_sd, 1)
+    name = f"{prefix(bucket)}intercepts"
+    numpyro.factor(f"{name} as stated", as_stated * jnp.log(spread))
+    return numpyro.sample(name, dist.Normal(centre, spread).mask(proper))
+
+
+def _sites(layout: Layout, values: Values) -> dict[str, Array]:
+    sites = {name: getattr(values, name) for name in ("centre", "common_slope", "shift", "log_sd_ratio")}
+    for bucket, (slope, *rest) in zip(layout.buckets, values.items, strict=True):
+        steps = bucket.categories - 1
+        named = {"slope": slope, "intercepts": jnp.stack(rest[:steps])}
+        named.update(zip(bucket.family.shape, rest[steps:], strict=True))
+        sites.update({prefix(bucket) + name: value for name, value in named.items()})
+    return sites
+
+
+def potential(
+    layout: Layout, arrays: Arrays, nodes: Array, likelihood: Likelihood, as_stated: Array, vector: Array
+) -> tuple[Array, Array]:
+    """Minus the log posterior at a padded vector of coordinates, and the table behind it."""
+    values = constrain(layout, arrays, vector)
+    tables = []
+
+    def recorded(table: Array) -> Array:
+        tables.append(table)
+        return likelihood(table)
+
+    with HANDLERS, dist.distribution.validation_enabled(False):
+        density, _ = log_density(
+            model, (layout, arrays, nodes, recorded, as_stated), {}, _sites(layout, values)
+        )
+    return -density - (1 - as_stated) * values.log_jacobian, jax.lax.stop_gradient(tables[0])

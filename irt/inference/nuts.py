@@ -1,0 +1,48 @@
+"""NumPyro's NUTS on the whitened posterior, for shapes that split HMC cannot follow."""
+
+from collections.abc import Iterator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.infer import NUTS
+
+from irt.inference.likelihood import marginal
+from irt.inference.mode import Mode
+from irt.inference.model import potential
+from irt.inference.posterior import Posterior
+from irt.inference.split_hmc import Draw
+from irt.inference.tuning import overdispersed
+from irt.models.family import Array
+
+
+def nuts_chains(
+    rng: np.random.Generator, posterior: Posterior, mode: Mode, warmup: int, acceptance: float
+) -> Iterator[Draw]:
+    design = posterior.design
+    arrays, nodes, packed = jax.device_put((design.arrays, posterior.nodes, posterior.packed))
+
+    def likelihood(table: Array) -> Array:
+        held = jax.lax.stop_gradient(table)
+        value, counts = marginal(held[None], nodes, packed, posterior.precision, with_counts=True)
+        return value[0] + (counts[0] * (table - held)).sum()
+
+    def whitened(position: Array) -> Array:
+        vector = (
+            jnp.zeros(design.layout.starts[-1]).at[design.free_slots].set(mode.point + mode.root @ position)
+        )
+        return potential(design.layout, arrays, nodes, likelihood, 0.0, vector)[0]
+
+    kernel = NUTS(
+        potential_fn=jax.jit(whitened), step_size=0.3, target_accept_prob=acceptance, max_tree_depth=8
+    )
+    keys = jax.random.split(jax.random.key(rng.integers(2**32)), posterior.width)
+    state = kernel.init(keys, warmup, overdispersed(rng, posterior.width, len(mode.point)))
+    advance = jax.jit(lambda state: kernel.sample(state, (), {}))
+    for _ in range(warmup):
+        state = advance(state)
+    while True:
+        state = advance(state)
+        yield Draw(
+            *map(np.asarray, (state.z, state.accept_prob, state.diverging)), int(state.num_steps.max())
+        )

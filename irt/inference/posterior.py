@@ -1,0 +1,129 @@
+"""The posterior as NumPy functions of the free coordinates, evaluated for several points at once.
+
+Two small programs are compiled, the model's and the likelihood's. The mode, the curvature and split HMC all
+call these, rather than each compiling a copy of its own.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import platformdirs
+
+from irt.inference.blocks import Packed
+from irt.inference.design import Arrays, Design, Layout
+from irt.inference.likelihood import marginal, precision_for
+from irt.inference.model import potential
+from irt.models.family import Array
+
+if jax.config.jax_compilation_cache_dir is None:
+    jax.config.update("jax_compilation_cache_dir", str(platformdirs.user_cache_path("vertiscale") / "jax"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # With a size limit JAX also locks the cache, so that no process reads a half-written entry.
+    jax.config.update("jax_compilation_cache_max_size", 2**29)
+
+
+class Completed(NamedTuple):
+    """The potential if the students' abilities were known to be spread as `counts` says."""
+
+    prior: Array
+    """Minus the log prior alone."""
+    gradient: Array
+    by_move: Array
+    """[2, group]: the gradient in a shift and a log stretch of each group's nodes."""
+    tables: Array
+
+
+@partial(jax.jit, static_argnums=0)
+def _completed(
+    layout: Layout, arrays: Arrays, as_stated: Array, nodes: Array, inputs: Array, counts: Array
+) -> Array:
+    """Each row of `inputs` is a padded vector and then the moves; one array is quicker to pass than two."""
+
+    def evaluate(inputs: Array, nodes: Array, counts: Array) -> tuple[Array, Array]:
+        def likelihood(table: Array) -> Array:
+            return (counts * (table - jax.lax.stop_gradient(table))).sum()
+
+        vector, moves = inputs[: -2 * layout.groups], inputs[-2 * layout.groups :].reshape(2, -1, 1)
+        return potential(layout, arrays, moves[0] + jnp.exp(moves[1]) * nodes, likelihood, as_stated, vector)
+
+    return jax.vmap(jax.value_and_grad(evaluate, has_aux=True))(inputs, nodes, counts)
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Methods take [width, free coordinate] and need JAX in 64-bit mode."""
+
+    design: Design
+    packed: Packed
+    nodes: np.ndarray
+    width: int
+    as_stated: bool = False
+
+    @cached_property
+    def _length(self) -> int:
+        return self.design.layout.starts[-1]
+
+    @cached_property
+    def _move_slots(self) -> np.ndarray:
+        return (
+            self._length
+            + np.arange(2 * self.design.layout.groups).reshape(2, -1)[:, : len(self.design.groups)]
+        )
+
+    @cached_property
+    def precision(self) -> str:
+        return precision_for(self.packed)
+
+    @cached_property
+    def _on_device(self) -> tuple[Arrays, Array, Array, Array, Packed, Array]:
+        nothing = np.zeros((self.width, self.design.cell_count, len(self.nodes)))
+        nodes = np.tile(self.nodes, (self.width, 1))
+        as_stated = np.float64(self.as_stated)
+        return jax.device_put((self.design.arrays, nodes, as_stated, self.nodes, self.packed, nothing))
+
+    def completed(
+        self, points: np.ndarray, counts: Array = None, nodes: Array = None, moves: Array = 0
+    ) -> Completed:
+        arrays, own_nodes, as_stated, _, _, nothing = self._on_device
+        nodes, counts = own_nodes if nodes is None else nodes, nothing if counts is None else counts
+        inputs = np.zeros((self.width, self._length + 2 * self.design.layout.groups))
+        free = self.design.free_slots
+        inputs[:, free], inputs[:, self._move_slots] = points, moves
+        (prior, tables), gradient = _completed(self.design.layout, arrays, as_stated, nodes, inputs, counts)
+        gradient = np.asarray(gradient)
+        return Completed(np.asarray(prior), gradient[:, free], gradient[:, self._move_slots], tables)
+
+    def marginal(self, tables: Array, with_counts: bool, nodes: Array = None) -> tuple[np.ndarray, Array]:
+        *_, own_nodes, packed, _ = self._on_device
+        nodes = own_nodes if nodes is None else nodes
+        log_likelihood, counts = marginal(tables, nodes, packed, self.precision, with_counts)
+        return np.asarray(log_likelihood), counts
+
+    def potential(self, points: np.ndarray) -> np.ndarray:
+        prior, _, _, tables = self.completed(points)
+        return prior - self.marginal(tables, with_counts=False)[0]
+
+    def exact(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, Array]:
+        """The potential, its gradient, and the expected counts."""
+        prior, _, _, tables = self.completed(points)
+        log_likelihood, counts = self.marginal(tables, with_counts=True)
+        return prior - log_likelihood, self.completed(points, counts).gradient, counts
+
+    def repeated(self, point: np.ndarray) -> np.ndarray:
+        return np.tile(point, (self.width, 1))
+
+    def on_finer_grid(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The log-likelihood and the potential's gradient on a grid that is both finer and wider."""
+        count = self.width * len(self.nodes)
+        nodes = np.linspace(self.nodes[0], self.nodes[-1], count) * min(2, np.sqrt(self.width))
+        # Each row of the batch takes a share of the nodes, which reuses the compiled model.
+        points, shares = self.repeated(point), nodes.reshape(self.width, -1)
+        _, of_prior, _, tables = self.completed(points, nodes=shares)
+        log_likelihood, counts = self.marginal(np.hstack(np.asarray(tables))[None], True, nodes)
+        counts = np.stack(np.hsplit(np.asarray(counts)[0], self.width))
+        gradients = self.completed(points, counts, shares).gradient
+        return float(log_likelihood[0]), of_prior[0] + (gradients - of_prior).sum(axis=0)
