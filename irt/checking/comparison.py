@@ -4,7 +4,6 @@ Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry, 2017) stands in 
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -90,12 +89,7 @@ def _students(group: FittedGroup, draws: np.ndarray, efficiency: float) -> pd.Da
 
 def _log_likelihoods(group: FittedGroup, students: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """[student, draw]"""
-    part = replace(
-        group,
-        categories=group.categories[students],
-        rows=group.rows[students],
-        booklets=group.booklets[students],
-    )
+    part = group.of_students(students)
     values = np.empty((len(part), len(draws)), np.float32)
     for columns, tables in part.log_table_batches(draws):
         for block in part.blocks(tables[0].size):

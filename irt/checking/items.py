@@ -49,17 +49,15 @@ class ItemFit:
             binned[block.columns] += added.reshape(-1, _BINS)
 
     def table(self) -> pd.DataFrame:
-        n, _, observed, _, variance = self.binned.sum(axis=2)
+        n, *_, variance = self.binned.sum(axis=2)
         score_groups = _merged(self.binned, 4, _LEAST_VARIANCE)
         chi_square, df = np.transpose(
             [self._chi_square(item, score_groups[:, column]) for column, item in enumerate(self.group.items)]
         )
         return pd.DataFrame(
             {
-                "item_id": self.group.item_ids,
-                "n": n.astype(int),
-                "proportion": observed / n / (self.group.sizes - 1),
-                "rmsd": self._rmsd(),
+                "n_checked": n.astype(int),
+                **self._deviations(),
                 "infit": self.squares[0] / variance,
                 "outfit": self.squares[1] / n,
                 "chi_square": chi_square,
@@ -68,12 +66,16 @@ class ItemFit:
             }
         )
 
-    def _rmsd(self) -> np.ndarray:
-        """The gap between the curve and the answers, each student spread over their posterior, as in PISA."""
+    def _deviations(self) -> dict[str, np.ndarray]:
+        """The gap between the answers and the curve, each student spread over their posterior, as in PISA."""
         group = self.group
         n = np.add.reduceat(self.counts, group.first_cell)
         observed = np.add.reduceat(self.counts * group.cell_category[:, None], group.first_cell) / n
-        return np.sqrt(np.average((observed - self.mean) ** 2, axis=1, weights=n)) / (group.sizes - 1)
+        gap = (observed - self.mean) / (group.sizes - 1)[:, None]
+        return {
+            "mean_deviation": np.average(gap, axis=1, weights=n),
+            "rmsd": np.sqrt(np.average(gap**2, axis=1, weights=n)),
+        }
 
     def _chi_square(self, item: Item, score_groups: np.ndarray) -> tuple[float, float]:
         """With its degrees of freedom, both NaN where the answers are too few to test anything."""

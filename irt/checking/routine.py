@@ -15,14 +15,17 @@ from irt.checking.limits import FitLimits
 from irt.checking.pairs import PairFit
 from irt.checking.persons import PersonFit
 from irt.checking.raw_scores import raw_scores
+from irt.checking.sample import Sample, sample
 from irt.checking.tables import by_group
 from irt.checking.verdicts import PERSON_LEVEL, flagged, verdicts
+from irt.errors import InputError
 from irt.gates import Gate
 from irt.inference.result import Fit
-from irt.responses import Responses
+from irt.responses import MISSING, Responses
 from irt.scoring.posterior import FittedGroup, fitted_groups, spread_draws
 
 _DRAWS = 200
+_LEAST_SAMPLE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +66,20 @@ def check_fit(
     *,
     item_names: Mapping[str, str] | None = None,
     worst_pairs: int = 20,
+    most_students: int = 30_000,
 ) -> FitChecks:
     """Item fit, local dependence, person fit, the raw-score distribution and reliability, in each group.
 
     `item_names` gives the ids to show for items that were fitted under another, and `worst_pairs` the
-    number of pairs to list for each group.
+    number of pairs to list for each group. A group above `most_students` is checked on a random sample.
     """
+    if most_students < _LEAST_SAMPLE:
+        raise InputError(f"most_students must be at least {_LEAST_SAMPLE}, not {most_students}.")
     limits = limits or FitLimits()
     rng = np.random.default_rng(fit.seed)
-    parts = {group.label: _tables(group, rng) for group in fitted_groups(groups, fit)}
+    samples = {label: sample(given, fit.items, most_students, fit.seed) for label, given in groups.items()}
+    fitted = fitted_groups({label: chosen.responses for label, chosen in samples.items()}, fit)
+    parts = {group.label: _tables(group, groups[group.label], samples[group.label], rng) for group in fitted}
     tables = {
         name: by_group({label: parts[label][name] for label in parts}) for name in next(iter(parts.values()))
     }
@@ -89,29 +97,41 @@ def check_fit(
     return FitChecks(gates, **tables)
 
 
-def _tables(group: FittedGroup, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
+def _tables(
+    group: FittedGroup, everybody: Responses, chosen: Sample, rng: np.random.Generator
+) -> dict[str, pd.DataFrame]:
     items, pairs, persons = ItemFit(group), PairFit(group, rng), PersonFit(group)
     for block in group.blocks():
         weights, _ = group.posterior(block, group.log_table)
         for check in (items, pairs, persons):
             check.add(block, weights)
-    scores = raw_scores(group, spread_draws(group.fit, _DRAWS), rng)
-    item_table = items.table()
+    at_random = chosen.at_random[group.rows]
+    scores = raw_scores(group.of_students(at_random), spread_draws(group.fit, _DRAWS), rng)
+    counts = {"n": chosen.of, "n_checked": int(at_random.sum())}
+    answers = _answers(group, everybody)
     return {
-        "groups": pd.DataFrame([{"n": len(group), **_summary(persons), **scores.summary()}]),
-        "items": item_table,
+        "groups": pd.DataFrame([{**counts, **_summary(persons, at_random), **scores.summary()}]),
+        "items": answers.join(items.table()),
         "curves": items.curves(),
         "raw_scores": scores.table(),
         "pairs": pairs.table(),
-        "information": _information(group, item_table["n"].to_numpy() / len(group)),
+        "information": _information(group, answers["n"].to_numpy() / chosen.of),
     }
 
 
-def _summary(persons: PersonFit) -> dict[str, float]:
-    p = persons.table()["p"].dropna()
-    misfitting, error = int((p < PERSON_LEVEL).sum()), persons.variance.mean()
+def _answers(group: FittedGroup, everybody: Responses) -> pd.DataFrame:
+    columns = pd.Index(everybody.item_ids).get_indexer(group.item_ids)
+    n = np.array([everybody.answered[item_id] for item_id in group.item_ids])
+    total = everybody.categories.sum(axis=0)[columns] - MISSING * (len(everybody) - n)
+    return pd.DataFrame({"item_id": group.item_ids, "n": n, "proportion": total / n / (group.sizes - 1)})
+
+
+def _summary(persons: PersonFit, students: np.ndarray) -> dict[str, float]:
+    p = persons.table()["p"][students].dropna()
+    misfitting = int((p < PERSON_LEVEL).sum())
+    spread, error = persons.eap[students].var(), persons.variance[students].mean()
     return {
-        "reliability": persons.eap.var() / (persons.eap.var() + error),
+        "reliability": spread / (spread + error),
         "mean_se": persons.group.population.sd * np.sqrt(error),
         "misfitting_share": misfitting / max(len(p), 1),
         "misfitting_p": bdtrc(misfitting - 1, len(p), PERSON_LEVEL),

@@ -1,12 +1,37 @@
 """From tables of misfit to warnings. None of them blocks: no real exam follows a model exactly."""
 
+import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from irt.checking.limits import FitLimits
+from irt.files.text import listing
 from irt.gates import Gate, at_least, at_most
+from irt.labels import natural_sorted
 
 PERSON_LEVEL = 0.01
 _NAMED = 5
+
+_ADVICE = {
+    "item_fit": (
+        "Answers depart from the item's curve (RMSD): {}. Look at these curves in the report. The item may "
+        "be harder or easier for that group, have a wrong key, or need a model that allows for guessing."
+    ),
+    "local_dependence": (
+        "Items agree more than ability explains (residual correlation): {}. Standard errors are then too "
+        "small. Score each such set as one item, or keep one item of it."
+    ),
+    "person_fit": (
+        f"The share of students with very unlikely answers is above the {PERSON_LEVEL} expected: {{}}. "
+        "Look for random answering, or for sheets marked with another form's key."
+    ),
+    "raw_score_fit": (
+        "Raw scores are not spread as the model predicts (largest gap in cumulative share): {}. "
+        "If students can guess, try 3pl. Otherwise their abilities may be far from normal."
+    ),
+    "reliability": "Students' scores are imprecise (reliability): {}. The test is short or off target.",
+}
 
 
 def flagged(size: pd.Series, limit: float, p: pd.Series, level: float) -> pd.Series:
@@ -22,66 +47,54 @@ def verdicts(
     groups: pd.DataFrame, items: pd.DataFrame, pairs: pd.DataFrame, limits: FitLimits
 ) -> tuple[Gate, ...]:
     level = limits.misfit_level
-    unreliable = groups[~(groups["reliability"] >= limits.min_reliability)]
+
+    def detail(name: str, worst_first: pd.DataFrame, size: str) -> str:
+        findings = _findings(worst_first, size, name_groups=len(groups) > 1)
+        return _ADVICE[name].format(listing(findings, _NAMED, "; ")) if findings else ""
+
+    def gate(name: str, table: pd.DataFrame, significant: pd.Series, size: str, limit: float) -> Gate:
+        """Its value is the largest misfit that is beyond chance, or 0 when none is."""
+        worst = table[significant & (table[size] > limit)].sort_values(size, ascending=False)
+        return at_most(
+            name, max(table[size][significant], default=0), limit, detail(name, worst, size), "warn"
+        )
+
+    odd_students = _significant(groups["misfitting_p"], level)
+    # The replicates cannot resolve a smaller p, so this level holds for each group.
+    odd_scores = groups["raw_score_p"] <= level
+    unreliable = groups[~(groups["reliability"] >= limits.min_reliability)].sort_values("reliability")
     return (
-        _gate(
-            "item_fit",
-            items[_significant(items["p"], level)],
-            "rmsd",
-            limits.max_item_rmsd,
-            "Answers depart from the item's curve (RMSD): {}. Look at these curves in the report; "
-            "check the keys, or choose a model that allows for guessing.",
-        ),
-        _gate(
+        gate("item_fit", items, _significant(items["p"], level), "rmsd", limits.max_item_rmsd),
+        gate(
             "local_dependence",
-            pairs[_significant(pairs["p"], level)],
+            pairs,
+            _significant(pairs["p"], level),
             "correlation",
             limits.max_pair_correlation,
-            "Items agree more than ability explains (residual correlation): {}. Standard errors are then "
-            "too small. Exclude one item of each pair, or score the pair as one item.",
         ),
-        _gate(
-            "person_fit",
-            groups[_significant(groups["misfitting_p"], level)],
-            "misfitting_share",
-            limits.max_misfitting_share,
-            f"The share of students with very unlikely answers is above the {PERSON_LEVEL} expected: {{}}. "
-            "Look for random answering, or for sheets marked with another form's key.",
-        ),
-        _gate(
-            "raw_score_fit",
-            # The replicates cannot resolve a smaller p, so this level holds for each group.
-            groups[groups["raw_score_p"] <= level],
-            "raw_score_gap",
-            limits.max_raw_score_gap,
-            "Raw scores are not spread as the model predicts (largest gap in cumulative share): {}. "
-            "Abilities may be far from normal, or students may be guessing.",
-        ),
+        gate("person_fit", groups, odd_students, "misfitting_share", limits.max_misfitting_share),
+        gate("raw_score_fit", groups, odd_scores, "raw_score_gap", limits.max_raw_score_gap),
         at_least(
             "reliability",
             groups["reliability"].min(skipna=False),
             limits.min_reliability,
-            _detail(
-                unreliable.sort_values("reliability"),
-                "reliability",
-                "Single students' scores are imprecise (reliability): {}. The test is short or off target.",
-            ),
+            detail("reliability", unreliable, "reliability"),
             "warn",
         ),
     )
 
 
-def _gate(name: str, significant: pd.DataFrame, size: str, limit: float, message: str) -> Gate:
-    """Its value is the largest misfit that is beyond chance, or 0 when none is."""
-    worst = significant[significant[size] > limit].sort_values(size, ascending=False)
-    return at_most(name, max(significant[size], default=0), limit, _detail(worst, size, message), "warn")
-
-
-def _detail(rows: pd.DataFrame, size: str, message: str) -> str:
-    named = []
-    for row in rows.head(_NAMED).to_dict("records"):
-        items = " and ".join(row[column] for column in ("item_id", "item_1", "item_2") if column in row)
-        named.append(f"{items}{' in ' if items else ''}{row['group']} ({row[size]:.3f})")
-    if len(rows) > _NAMED:
-        named.append(f"and {len(rows) - _NAMED} more")
-    return message.format(", ".join(named)) if named else ""
+def _findings(worst_first: pd.DataFrame, size: str, name_groups: bool) -> list[str]:
+    """One for each group, item or set of dependent items, at its worst."""
+    rows = worst_first.to_dict("records")
+    measured = [f"{row[size]:.3f}" + f" in {row['group']}" * name_groups for row in rows]
+    columns = worst_first.columns.intersection(["item_id", "item_1", "item_2"])
+    if columns.empty or not rows:
+        return measured
+    # The parts of one question give many pairs in every group, and are one thing to mend.
+    named = worst_first[columns].to_numpy()
+    item_ids, ends = np.unique(named[:, [0, -1]], return_inverse=True)
+    graph = coo_array((np.ones(len(ends), bool), tuple(ends.T)), shape=(len(item_ids),) * 2)
+    _, part = connected_components(graph, directed=False)
+    worst = pd.Series(part[ends[:, 0]]).drop_duplicates()
+    return [f"{listing(natural_sorted(item_ids[part == of]))} ({measured[row]})" for row, of in worst.items()]

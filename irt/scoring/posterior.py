@@ -1,14 +1,16 @@
 """Students' posteriors of ability under a fit, on a grid and a block of students at a time."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from irt import patterns
 from irt.errors import InputError
 from irt.inference.result import Fit, Population
+from irt.labels import natural_sorted
 from irt.models.item import Item, log_probabilities
 from irt.responses import MISSING, Responses
 
@@ -61,6 +63,10 @@ class FittedGroup:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def of_students(self, students: np.ndarray) -> Self:
+        categories, rows, booklets = self.categories[students], self.rows[students], self.booklets[students]
+        return replace(self, categories=categories, rows=rows, booklets=booklets)
 
     @property
     def population(self) -> Population:
@@ -163,23 +169,32 @@ def fitted_groups(groups: Mapping[str, Responses], fit: Fit, fineness: float = 1
     """Those of `groups` that answered any of the fit's items."""
     found = []
     for label, responses in groups.items():
-        usable = responses.of_items({key for key, n in responses.answered.items() if n and key in fit.items})
-        if not usable.items:
+        columns = fitted_columns(responses, fit.items)
+        if not columns:
             continue
         if label not in fit.groups:
             raise InputError(f"The fit has no group {label}. Its groups are {', '.join(fit.groups)}.")
-        items = tuple(fit.items[item_id] for item_id in usable.item_ids)
-        for item, spec in zip(items, usable.items, strict=True):
+        specs = [responses.items[column] for column in columns]
+        items = tuple(fit.items[spec.item_id] for spec in specs)
+        for item, spec in zip(items, specs, strict=True):
             if item.categories != spec.categories:
                 raise InputError(
                     f"Item {item.item_id} has {item.categories} scores in the fit and {spec.categories} "
                     f"in the responses of {label}."
                 )
-        rows, booklets = _canonical_order(usable.categories)
-        found.append(FittedGroup(label, fit, items, usable.categories[rows], rows, booklets, fineness))
+        categories = responses.categories.take(columns, axis=1)
+        rows, booklets = _canonical_order(categories)
+        found.append(FittedGroup(label, fit, items, categories[rows], rows, booklets, fineness))
     if not found:
         raise InputError("Nobody in these responses answered an item of the fit.")
     return found
+
+
+def fitted_columns(responses: Responses, item_ids: Collection[str]) -> list[int]:
+    """Where those of `item_ids` stand that somebody answered, in the natural order of their ids."""
+    answered = responses.answered.items()
+    columns = {key: column for column, (key, n) in enumerate(answered) if n and key in item_ids}
+    return [columns[key] for key in natural_sorted(columns)]
 
 
 def _canonical_order(categories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -46,6 +46,7 @@ def test_infit_outfit_and_rmsd_follow_their_definitions(ragged):
         assert (row.item_id, row.n) == (item.item_id, takers.sum())
         assert row.infit == pytest.approx((residual**2).sum() / variance.sum(), rel=ROUNDING)
         assert row.outfit == pytest.approx((residual**2 / variance).mean(), rel=ROUNDING)
+        assert row.mean_deviation == pytest.approx(n @ gap / n.sum() / category[-1], abs=1e-5)
         assert row.rmsd == pytest.approx(np.sqrt(n @ gap**2 / n.sum()) / category[-1], rel=ROUNDING)
 
 
@@ -118,11 +119,11 @@ def test_the_raw_score_band_is_that_of_simulated_exams(students):
     assert (abs(table["high"] - np.quantile(counts, 0.975, axis=0)) < counts.std(axis=0)).all()
 
 
-def test_row_order_empty_rows_and_other_columns_change_nothing(ragged):
+def test_the_files_order_empty_rows_and_other_columns_change_nothing(ragged):
     responses, _, fit, checks = ragged
     categories = np.pad(responses.categories, ((0, 7), (0, 0)), constant_values=MISSING)
     categories = np.pad(np.random.default_rng(4).permutation(categories), ((0, 0), (0, 1)))
-    untidy = Responses((*responses.items, ItemSpec("trial")), categories)
+    untidy = Responses((*responses.items, ItemSpec("trial"))[::-1], categories[:, ::-1])
     assert (
         check_fit({"G": untidy, "absent": responses.of_students(slice(0))}, fit).to_json() == checks.to_json()
     )

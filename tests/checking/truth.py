@@ -7,7 +7,7 @@ from irt.inference.result import Fit, Population
 from irt.responses import MISSING, Responses
 from irt.simulation import draw_items
 
-MIXED = [("2pl", 2), ("3pl", 2), ("5pl", 2), ("ogive", 2), ("grm", 4), ("gpcm", 3)]
+MIXED = [("2pl", 2), ("3pl", 2), ("5pl", 2), ("gpcm", 3), ("grm", 4), ("ogive", 2)]
 
 
 def known_fit(items, **populations):
