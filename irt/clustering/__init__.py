@@ -1,0 +1,5 @@
+"""Students sorted into classes or ranks, and items into fields. Nothing on the scoring path imports this."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Biclustering of graded answers by unfolding (Kosugi, Shojima and Shimizu)."""
