@@ -12,7 +12,6 @@ from irt.gates import blocking, gates_table
 from irt.inference.result import Attempt, Fit
 from irt.models.item import Item
 from irt.report.settings import MIN_GROUP_SIZE
-from irt.scoring.settings import PinnedScale
 from irt.tables import items_table, populations_table
 
 if TYPE_CHECKING:
@@ -47,7 +46,6 @@ class Report:
     """By wave, oldest first, with grades as their groups."""
     diagnostics: pd.DataFrame | None = None
     attempts: pd.DataFrame | None = None
-    scale: PinnedScale | None = None
     provenance: Mapping[str, str] = field(default_factory=dict)
     min_group_size: int = MIN_GROUP_SIZE
 

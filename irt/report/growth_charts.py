@@ -62,6 +62,8 @@ def cohorts(groups: pd.DataFrame, matched: pd.DataFrame | None) -> list[list[Gro
 
 def growth_charts(groups: pd.DataFrame, matched: pd.DataFrame | None = None) -> list[Chart]:
     """At most two charts, with one vertical scale."""
+    # A group that was only scored has no mean.
+    groups = groups.dropna(subset="mean")
     if groups.empty:
         return []
     table, unit = means(groups)

@@ -62,6 +62,7 @@ def _groups_table(rows: pd.DataFrame, levels: pd.DataFrame, decimals: int) -> Ma
     }
     shares = {name: name.partition(":")[2] for name in levels if name.startswith("level:")}
     rows = _with_interval(rows, decimals).replace({"interval": {"": "reference"}})
+    rows.loc[rows["mean"].isna(), "interval"] = "too few for a mean"
     if shares:
         rows = rows.merge(levels, "left", ["wave", "grade"])
     return table(

@@ -11,7 +11,7 @@ MIN_GROUP_SIZE = 10
 
 
 class ReportSettings(Settings):
-    min_group_size: int = Field(MIN_GROUP_SIZE, ge=1)
+    min_group_size: int = Field(default=MIN_GROUP_SIZE, ge=1)
     """The report hides the results of smaller groups, which could point to one student."""
     language: Language = "en"
     """Of the students' pages."""

@@ -1,0 +1,169 @@
+import re
+import subprocess
+import sys
+from dataclasses import fields, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from irt.gates import Gate, gates_table
+from irt.report import Report, render_report, write_report
+from irt.report.sections import convergence_section, gates_table_block
+
+OPTIONAL = [field.name for field in fields(Report) if field.default is None]
+
+
+def headline(report):
+    return re.search(
+        r'class="verdict (\w+)".*?<strong>(.*?)</strong>', render_report(report), re.DOTALL
+    ).groups()
+
+
+def titles(html):
+    return re.findall("<h2>(.*?)</h2>", html)
+
+
+def with_chains(report):
+    diagnostics = pd.DataFrame(
+        {"parameter": ["slope[a]"], "r_hat": 1.001, "ess_bulk": 900.0, "ess_tail": 800.0}
+    )
+    return replace(report, diagnostics=diagnostics, findings=gates_table([Gate("key", 0, 0, "pass")]))
+
+
+def test_the_sections_come_in_order(report):
+    assert titles(render_report(with_chains(report))) == [
+        "Growth",
+        "Gates",
+        "Data findings",
+        "Anchors",
+        "Items",
+        "Item curves",
+        "Precision",
+        "Convergence",
+        "Predictive checks",
+    ]
+
+
+def test_any_part_may_be_absent_or_empty(report):
+    bare = Report(title="x", status="blocked")
+    assert titles(render_report(bare)) == []
+    for name in [*OPTIONAL, "tests", "checks"]:
+        part = getattr(report, name)
+        alone = render_report(replace(bare, **{name: part}))
+        assert not re.search(r">(nan|None|&lt;NA&gt;)<", alone), name
+        if isinstance(part, pd.DataFrame):
+            assert titles(render_report(replace(bare, **{name: part[:0]}))) == [], name
+
+
+@pytest.mark.parametrize(
+    ("status", "verdicts", "shown"),
+    [
+        ("passed", ["pass", "pass"], ("pass", "Passed all 2 gates and checks")),
+        ("passed", ["pass", "warn"], ("warn", "Passed, with 1 warning")),
+        ("passed", ["pass", "waived"], ("warn", "Passed, with 1 warning")),
+        ("passed", ["pass", "block"], ("block", "Blocked by g1")),
+        ("passed", [None], ("block", "Blocked by g0")),
+        ("passed", [], ("warn", "Not gated")),
+        ("not gated", ["pass"], ("warn", "Not gated")),
+        ("blocked", ["pass"], ("block", "Blocked")),
+    ],
+)
+def test_the_verdict_fails_closed(status, verdicts, shown):
+    gates = gates_table(Gate(f"g{k}", 1, 1, verdict) for k, verdict in enumerate(verdicts))
+    assert headline(Report(title="x", status=status, gates=gates)) == shown
+
+
+def test_a_finding_is_counted_once():
+    gates = gates_table([Gate("key", 1, 0, "warn", "Item 3."), Gate("r_hat", 1, 1.01, "pass")])
+    assert (
+        headline(Report(title="x", status="passed", gates=gates, findings=gates[:1]))[1]
+        == "Passed, with 1 warning"
+    )
+
+
+@pytest.mark.parametrize(
+    ("value", "limit", "cells"),
+    [
+        (1.01004, 1.01, ["1.01004", "1.01"]),
+        (399.7, 400, ["399.7", "400"]),
+        (np.nan, 400, ["missing", "400"]),
+        (2e-9, 0.01, ["2.0e-09", "0.01"]),
+    ],
+)
+def test_rounding_never_hides_why_a_gate_failed(value, limit, cells):
+    html = gates_table_block(gates_table([Gate("g", value, limit, "block")]))
+    assert re.findall('<td class="n">([^<]*)', html) == cells
+
+
+def test_convergence_lists_the_worst_first_and_nan_before_all():
+    diagnostics = pd.DataFrame(
+        {"r_hat": [1.0, 1.05, np.nan, 1.0], "ess_bulk": 900.0, "ess_tail": [900, 900, 900, 200]},
+        index=["fine", "unmixed", "stuck", "short"],
+    )
+    rows = re.findall(r'<tr class="(\w*)"><td>(\w+)', convergence_section(diagnostics).blocks[0])
+    assert rows == [("block", "stuck"), ("block", "unmixed"), ("block", "short"), ("", "fine")]
+
+
+def test_no_student_id_is_written(report):
+    assert not set(re.findall(r"S\d{4}-\d{4}", render_report(report)))
+    assert report.scores["student_id"].str.fullmatch(r"S\d{4}-\d{4}").all()
+
+
+def test_nothing_of_a_small_groups_results_reaches_the_report(report):
+    """Two reports that differ only in that group's results are the same text."""
+
+    def of_group(table, wave="wave", grade="grade"):
+        return (table[wave] == "2025") & (table[grade] == "中2")
+
+    def moved(table, rows, by):
+        return table.assign(**{name: table[name] + by * rows for name in table.select_dtypes("float")})
+
+    def variant(by):
+        checks = report.checks["2025"]
+        tables = {name: moved(table, table["group"] == "中2", by) for name, table in checks.tables().items()}
+        groups = report.groups.assign(n=report.groups["n"].mask(of_group(report.groups), 9))
+        return replace(
+            report,
+            gates=gates_table([Gate("trend", by, 0.2, "warn", f"Grade 中2 moved by {by} SD.")]),
+            groups=moved(groups, of_group(groups), by),
+            scores=moved(report.scores, of_group(report.scores), by),
+            trend=moved(report.trend, of_group(report.trend, "to_wave"), by),
+            matched_growth=moved(
+                report.matched_growth, of_group(report.matched_growth, "to_wave", "to_grade"), by
+            ),
+            checks={**report.checks, "2025": replace(checks, **tables)},
+        )
+
+    html = render_report(variant(0.3))
+    assert html == render_report(variant(2.0))
+    assert "fewer than 10 students: 中2, 2025." in html
+    assert render_report(replace(variant(0.3), min_group_size=9)) != render_report(
+        replace(variant(2.0), min_group_size=9)
+    )
+
+
+def test_a_report_whose_groups_are_all_small_says_so(report):
+    html = render_report(replace(report, min_group_size=1000))
+    assert "fewer than 1000 students" in html and not {"Growth", "Precision"} & set(titles(html))
+
+
+def test_dropped_anchors_are_marked(report):
+    anchors = report.anchors.assign(status=np.where(report.anchors["item_id"] == "M005", "dropped", "kept"))
+    rows = re.findall(
+        r'<tr class="block"><td class="badge"><b>dropped</b>.*?<td>(M\d+)',
+        render_report(replace(report, anchors=anchors)),
+    )
+    assert set(rows) == {"M005"}
+
+
+def test_writing_is_repeatable_and_loads_neither_matplotlib_nor_jax(report, tmp_path):
+    write_report(report, tmp_path / "here.html")
+    pd.to_pickle(report, tmp_path / "report.pickle")
+    script = (
+        "import sys, pandas; from irt.report import write_report;"
+        "write_report(pandas.read_pickle('report.pickle'), 'there.html');"
+        "assert not {'matplotlib', 'jax', 'arviz'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert (tmp_path / "here.html").read_bytes() == (tmp_path / "there.html").read_bytes()
