@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from data_checks.batches import Batch
 from irt.files.group import Group
 from irt.files.text import canonical
 
@@ -31,8 +32,8 @@ class Comparison(NamedTuple):
     """The log likelihood ratio of no resemblance to the others' profile against a faint one."""
 
 
-def compare_sources(group: Group) -> list[Comparison]:
-    sources = list(_sources(group))
+def compare_sources(group: Group, batches: list[Batch]) -> list[Comparison]:
+    sources = list(_sources(group, batches))
     if not sources:
         return []
     values, width = _values(group)
@@ -52,11 +53,9 @@ def compare_sources(group: Group) -> list[Comparison]:
     return comparisons
 
 
-def _sources(group: Group) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+def _sources(group: Group, batches: list[Batch]) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Each batch, and within it each value of each attribute, with its items in the file's order."""
-    for batch, rows in group.students.groupby("batch").indices.items():
-        file, form = group.students[["file", "form"]].iloc[rows[0]]
-        about = f"grade {group.grade}, file {file}" + (f", form {form}" if form else "")
+    for about, _, rows, items in batches:
         parts = {about: rows}
         for name, column in group.attributes.iloc[rows].items():
             inside = column.groupby(column).indices
@@ -65,7 +64,7 @@ def _sources(group: Group) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
             }
         for name, students in parts.items():
             if _MIN_STUDENTS <= len(students) <= len(group) - _MIN_REFERENCE:
-                yield name, students, group.batches[batch]
+                yield name, students, items
 
 
 def _values(group: Group) -> tuple[np.ndarray, int]:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ class Check(NamedTuple):
     """Formatted with the failing row, and with its `value` and the `limit`."""
     advice: str = ""
     at_least: bool = False
+    among: str | None = None
+    """A column that says which rows the check applies to."""
 
 
 def run_suite(name: str, frame: pd.DataFrame, checks: Sequence[Check]) -> list[Gate]:
@@ -35,20 +37,26 @@ def run_suite(name: str, frame: pd.DataFrame, checks: Sequence[Check]) -> list[G
     if frame.empty:
         return []
     frame = frame.reset_index(drop=True)
-    failures = _validate(name, frame, checks)
-    return [gate for check in checks for gate in _gates(check, frame, failures[check.name])]
+    rows = {check: frame[frame[check.among]] if check.among else frame for check in checks}
+    failures = _validate(name, rows)
+    return [
+        gate
+        for check in checks
+        if len(rows[check])
+        for gate in _gates(check, rows[check], failures[check.name])
+    ]
 
 
-def _validate(name: str, frame: pd.DataFrame, checks: Sequence[Check]) -> dict[str, list[int]]:
+def _validate(name: str, rows: Mapping[Check, pd.DataFrame]) -> dict[str, list[int]]:
     """The failing rows of each check."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     import great_expectations as gx
     from great_expectations.data_context.types import base
 
-    # An expectation lets NaN pass, and a gate must not.
+    # An expectation lets NaN pass and a gate must not, so NaN is left only where a check does not apply.
     values = {
         check.name: frame[check.name].astype(float).fillna(-np.inf if check.at_least else np.inf)
-        for check in checks
+        for check, frame in rows.items()
     }
     config = base.DataContextConfig(
         store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
@@ -63,7 +71,7 @@ def _validate(name: str, frame: pd.DataFrame, checks: Sequence[Check]) -> dict[s
                 min_value=check.limit if check.at_least else None,
                 max_value=None if check.at_least else check.limit,
             )
-            for check in checks
+            for check in rows
         ]
         asset = context.data_sources.add_pandas(name).add_dataframe_asset(name)
         batch = asset.add_batch_definition_whole_dataframe(name).get_batch(

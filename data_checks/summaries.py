@@ -1,46 +1,68 @@
-"""Reduces all the rows of a group to the small frames that the suites validate."""
+"""Reduces all of a group's answers to a row for the group and one for each item, for the suites."""
 
 from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
 
-from irt.checking.keys import MIN_STUDENTS, item_rest_correlations
+from irt.checking.keys import MIN_STUDENTS
 from irt.files.group import LEFT_BLANK, NOT_PRESENTED, NOT_REACHED, OMITTED, SCORED, Group
-from irt.files.text import canonical, listing, spell_scores
+from irt.files.text import listing, spell_scores
 
 Row = dict[str, object]
-_FEW_ANSWERS = 10
-# Fewer students may have left most of a paper blank, or missed every key, for honest reasons.
-_MIN_BATCH = 10
+FEW_ANSWERS = 10
+# On a shorter test many students honestly score nothing.
+_LONG_TEST = 20
 
 
 def group_row(
-    group: Group, previous_size: int | None, bank: Collection[str], in_two_grades: pd.DataFrame
+    group: Group,
+    previous_size: int | None,
+    bank: Collection[str],
+    in_two_grades: pd.DataFrame,
+    repeats: pd.DataFrame,
 ) -> Row:
     students = group.students
     calibrated, scored = int(students["calibrated"].sum()), (students["status"] == SCORED).to_numpy()
-    counted = [entry.item_id for entry in group.entries if entry.role != "field-test"]
-    shown = (group.outcomes[:, group.counted] != NOT_PRESENTED).sum(axis=1)
+    banked = bool(bank) and all(
+        item_id in bank for item_id, role in group.roles.items() if role != "field-test"
+    )
+    shown = (group.outcomes != NOT_PRESENTED).sum(axis=1, where=group.counted)
     return {
         "about": f"grade {group.grade}",
-        "calibrated": calibrated,
-        "banked": all(item_id in bank for item_id in counted) and bool(bank),
+        "banked": banked,
+        "unbanked": not banked,
+        "group_size": calibrated,
+        "small_groups": calibrated,
         "size": len(group),
         "previous": previous_size,
-        "size_change": abs(len(group) / previous_size - 1) if previous_size else 0.0,
+        "sat_before": bool(previous_size),
+        "size_change": abs(len(group) / previous_size - 1) if previous_size else np.nan,
         "unscored": 1 - scored.mean(),
-        "short_tests": int((scored & (shown < min(_FEW_ANSWERS, shown.max() / 2))).sum()),
+        "short_tests": int((scored & (shown < min(FEW_ANSWERS, shown.max() / 4))).sum()),
+        "zero_sheets": _surplus_of_zeros(group),
         "two_grades": len(in_two_grades),
-        "places": listing(f"{row.file} row {row.row}" for row in in_two_grades.head(3).itertuples()),
+        "places": _first_places(in_two_grades),
+        "duplicates": len(repeats),
+        "repeats": _first_places(repeats),
         "left_out_items": len(group.left_out),
         "left_out": listing(entry.item_id for entry in group.left_out),
     }
 
 
-def item_rows(group: Group, bank: Collection[str]) -> Iterator[Row]:
+def _first_places(rows: pd.DataFrame) -> str:
+    return listing(f"{row.file} row {row.row}" for row in rows.head(3).itertuples())
+
+
+def _surplus_of_zeros(group: Group) -> int:
+    """The sheets without a point, if they far outnumber those with one: absences entered as zeros do that."""
+    right = (group.outcomes > 0).sum(axis=1)[group.students["answered"].to_numpy() >= _LONG_TEST]
+    none, one = int((right == 0).sum()), int((right == 1).sum())
+    return none if none > one + 2 + 3 * np.sqrt(2 * one) else 0
+
+
+def item_rows(group: Group, bank: Collection[str], correlations: np.ndarray) -> Iterator[Row]:
     calibrated = group.students["calibrated"].to_numpy()
-    correlations = item_rest_correlations(group)
     for item, (entry, spec) in enumerate(zip(group.entries, group.items, strict=True)):
         tally = np.bincount(
             group.outcomes[:, item][calibrated] - NOT_REACHED, minlength=spec.categories - NOT_REACHED
@@ -52,7 +74,7 @@ def item_rows(group: Group, bank: Collection[str]) -> Iterator[Row]:
         answered = int(counts.sum())
         counts[0] += blank + omitted
         n = int(counts.sum())
-        judged, constant = n >= MIN_STUDENTS, (counts > 0).sum() < 2
+        judged, constant, in_use = n >= MIN_STUDENTS, (counts > 0).sum() < 2, entry.role != "field-test"
         mean = counts @ np.arange(spec.categories) / max(n, 1) / (spec.categories - 1)
         unused = [score for score, count in zip(spec.scores, counts, strict=True) if not count]
         yield {
@@ -60,69 +82,28 @@ def item_rows(group: Group, bank: Collection[str]) -> Iterator[Row]:
             "item_id": entry.item_id,
             "n": n,
             "new": entry.item_id not in bank,
+            "judged": judged,
+            "counts": judged and in_use,
+            "varies": judged and not constant,
+            "correlates": judged and bool(np.isfinite(correlations[item])),
+            "keyed": bool(entry.key) and in_use and answered >= MIN_STUDENTS,
             "key": listing(entry.key),
-            "key_unused": bool(entry.key)
-            and entry.role != "field-test"
-            and answered >= MIN_STUDENTS
-            and not counts[1],
-            "stray_marks": blank / n if judged and entry.role != "field-test" else 0.0,
-            "omit_rate": (blank + omitted + not_reached) / (n + not_reached)
-            if n + not_reached >= MIN_STUDENTS
-            else 0.0,
-            "constant_items": judged and constant,
-            "unused_categories": len(unused) if judged and not constant else 0,
+            "key_unused": not counts[1],
+            "stray_marks": blank / max(n, 1),
+            "omit_rate": (blank + omitted + not_reached) / max(n + not_reached, 1),
+            "constant_items": constant,
+            "unused_categories": len(unused),
             "unused": spell_scores(unused),
             "mean": mean,
-            "extreme_items": max(mean, 1 - mean) if judged and not constant else 0.5,
-            "flat_items": correlations[item] if judged and np.isfinite(correlations[item]) else 1.0,
+            "extreme_items": max(mean, 1 - mean),
+            "flat_items": correlations[item],
         }
-
-
-def batch_rows(group: Group) -> Iterator[Row]:
-    spellings = np.array([canonical(raw) for raw in group.vocabulary], object)
-    present = group.students[group.students["answered"] > 0]
-    booklets = {
-        form: {item for batch in batches.unique() for item in group.batches[batch].tolist()}
-        for form, batches in present.groupby("form")["batch"]
-    }
-    for batch, own in present.groupby("batch"):
-        file, form = own[["file", "form"]].iloc[0]
-        lacking = booklets[form] - set(group.batches[batch].tolist())
-        outcomes, given = group.outcomes[own.index], group.given[own.index]
-        yield {
-            "about": f"grade {group.grade}, file {file}" + (f", form {form}" if form else ""),
-            "blank_rate": (outcomes == LEFT_BLANK).sum()
-            / (outcomes != NOT_PRESENTED).sum()
-            * (len(own) >= _MIN_BATCH),
-            "answer_coding": _keys_never_written(group, outcomes, given, spellings),
-            "lacking_columns": len(lacking),
-            "lacking": listing(group.items[item].item_id for item in sorted(lacking)),
-        }
-
-
-def _keys_never_written(
-    group: Group, outcomes: np.ndarray, given: np.ndarray, spellings: np.ndarray
-) -> float:
-    """The share of items whose key appears nowhere in a batch, as when it has letters for digits."""
-    choices = [
-        item for item, entry in enumerate(group.entries) if entry.key and len(max(entry.key, key=len)) == 1
-    ]
-    answered = outcomes[:, choices] >= 0
-    if answered.sum() < _FEW_ANSWERS:
-        return 0.0
-    used = np.zeros(len(spellings), bool)
-    used[given[:, choices][answered]] = True
-    written = set(spellings[used])
-    keys = [set(group.entries[item].key) for item in np.array(choices)[answered.any(axis=0)]]
-    alphabet = set().union(*keys)
-    # One student may well mark B all the way down, but then writes nothing that is not some item's key.
-    if written <= alphabet and len(outcomes) < _MIN_BATCH:
-        return 0.0
-    return float(np.mean([not key & written for key in keys]))
 
 
 def students_in_two_grades(groups: list[Group]) -> list[pd.DataFrame]:
     """For each group, those of its students who also answered in another."""
+    if len(groups) == 1:
+        return [groups[0].students.iloc[:0]]
     present = [group.students[group.students["answered"] > 0] for group in groups]
     repeated = pd.concat([own["student_id"] for own in present]).duplicated(keep=False).to_numpy()
     masks = np.split(repeated, np.cumsum([len(own) for own in present])[:-1])

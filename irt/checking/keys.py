@@ -39,33 +39,38 @@ class _Column(NamedTuple):
     rest: np.ndarray
 
 
+class KeyCheck(NamedTuple):
+    gates: list[Gate]
+    """Only findings."""
+    correlations: np.ndarray
+    """[item]: with the rest score; NaN where either is constant."""
+
+
 def key_gates(groups: Iterable[Group], otherwise: Verdict = "block") -> list[Gate]:
-    """Checks each test as a whole (`key`) and, if it came in several files, each file (`key_by_file`)."""
-    gates: dict[str, list[Gate]] = {"key": [], "key_by_file": []}
-    for group in groups:
-        file_of, files = pd.factorize(group.students["file"], sort=True)
-        whole, by_file = [], []
-        for item, column in enumerate(_columns(group)):
-            whole += _check(group, item, column, np.zeros_like(file_of), 1)
-            if len(files) > 1:
-                by_file += _check(group, item, column, file_of, len(files))
-        gates["key"] += _gates("key", group, whole, [""], otherwise)
-        reported = {finding.item_id for finding in whole if finding.blocks}
-        by_file = [finding for finding in by_file if finding.blocks and finding.item_id not in reported]
-        gates["key_by_file"] += _gates(
-            "key_by_file", group, by_file, [f", file {f}" for f in files], otherwise
-        )
-    return [gate for name, own in gates.items() for gate in own or [Gate(name, 0, 0, "pass")]]
+    return gates_of(check_keys(group, otherwise) for group in groups)
 
 
-def item_rest_correlations(group: Group) -> np.ndarray:
-    """[item], NaN where the item or the rest score is constant."""
-    return np.array(
-        [
-            _correlations(np.zeros(len(own.rest), int), 1, own.category, own.rest)[1][0]
-            for own in _columns(group)
-        ]
-    )
+def gates_of(checks: Iterable[KeyCheck]) -> list[Gate]:
+    """The findings, with a passing gate for each kind that has none."""
+    found = [gate for check in checks for gate in check.gates]
+    return found + [
+        Gate(name, 0, 0, "pass") for name in ("key", "key_by_file") if name not in {g.name for g in found}
+    ]
+
+
+def check_keys(group: Group, otherwise: Verdict = "block") -> KeyCheck:
+    """Checks the test as a whole (`key`) and, if it came in several files, each file (`key_by_file`)."""
+    file_of, files = pd.factorize(group.students["file"], sort=True)
+    whole, by_file, correlations = [], [], np.full(len(group.items), np.nan)
+    for item, column in enumerate(_columns(group)):
+        findings, (correlations[item],) = _check(group, item, column, np.zeros(len(column.rest), int), 1)
+        whole += findings
+        if len(files) > 1 and not any(finding.blocks for finding in findings):
+            findings, _ = _check(group, item, column, file_of[column.students], len(files))
+            by_file += [finding for finding in findings if finding.blocks]
+    gates = _gates("key", group, whole, [""], otherwise)
+    gates += _gates("key_by_file", group, by_file, [f", file {file}" for file in files], otherwise)
+    return KeyCheck(gates, correlations)
 
 
 def _gates(
@@ -137,8 +142,11 @@ def _p_positive(r: np.ndarray, n: np.ndarray) -> np.ndarray:
     return np.where((n >= MIN_STUDENTS) & np.isfinite(r), stdtr(freedom, -t), 1.0)
 
 
-def _check(group: Group, item: int, column: _Column, unit_of: np.ndarray, units: int) -> list[Finding]:
-    entry, unit = group.entries[item], unit_of[column.students]
+def _check(
+    group: Group, item: int, column: _Column, unit: np.ndarray, units: int
+) -> tuple[list[Finding], np.ndarray]:
+    """The findings, and the item-rest correlation in each unit."""
+    entry = group.entries[item]
     level = FAMILY_WISE_LEVEL / (len(group.items) * units)
     n, r = _correlations(unit, units, column.category, column.rest)
     remedy = "Correct its key" if entry.key else "Check whether it is reversed or was scored with a wrong key"
@@ -156,7 +164,7 @@ def _check(group: Group, item: int, column: _Column, unit_of: np.ndarray, units:
     for at, blocks, cause in _rivals(group, item, column, unit, n, r, level) if entry.key else ():
         if blocks or at not in findings:
             findings[at] = Finding(at, entry.item_id, np.nan_to_num(r[at]), blocks, f"{cause} {remedy}")
-    return list(findings.values())
+    return list(findings.values()), r
 
 
 def _rivals(

@@ -104,6 +104,11 @@ def _read_body(path: Path, start: _Start, codec: str) -> Grid:
             require_within(path.name, count * width, "cells")
             for column, cells in zip(columns, batch.columns, strict=True):
                 column.append(piece(cells))
+    if width > len(start.rows[at]) and any("".join(run.values.to_pylist()).strip() for run in columns[-1]):
+        raise InputError(
+            f"{path.name}: the rows have {width} cells but the header has {width - 1}, so it is unclear "
+            "which column has no name. Add the missing header or, in R, write the file without row names."
+        )
     rows = np.delete(np.arange(count + len(skipped), dtype=np.int32), skipped) + at + 2
     return Grid(header, columns, rows, start.delimiter)
 

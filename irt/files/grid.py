@@ -1,6 +1,5 @@
 """What every file format is first read into: a header and columns of encoded text."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,10 +29,6 @@ def piece(cells: pa.Array) -> Piece:
         indices = indices.cast(pa.int32()).fill_null(len(values))
         values = pa.concat_arrays([values, pa.array([""])])
     return Piece(indices.to_numpy().astype(np.min_scalar_type(len(values))), values)
-
-
-def piece_of_objects(cells: Iterable[object]) -> Piece:
-    return piece(pa.array([cell_text(cell) for cell in cells], pa.string()))
 
 
 def cell_text(cell: object) -> str:

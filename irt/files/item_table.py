@@ -125,7 +125,9 @@ def _choice(field: str, text: str, choices: tuple[str, ...]) -> str:
 
 
 def _answers(text: str) -> tuple[str, ...]:
-    return tuple(sorted({canonical(part) for part in re.split(r"[\s|;]+|,\s+", text)} - {""}))
+    """Where there is a `|` nothing else separates, so that an answer can hold spaces."""
+    parts = text.split("|") if "|" in text else re.split(r",\s+|[\s;]+", text)
+    return tuple(sorted({canonical(part) for part in parts} - {""}))
 
 
 def parse_scores(text: str) -> tuple[float, ...]:

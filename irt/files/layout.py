@@ -12,15 +12,16 @@ from irt.files.answers import LABELS, Answers
 from irt.files.limits import require_within
 from irt.files.reading import ROLES, Reading
 from irt.files.table import Source, Table, read_table, rewritten
-from irt.files.text import canonical, fold, keyword, label, listing
+from irt.files.text import NUMBER_WITH_POINT, SPREADSHEET_ERROR, canonical, fold, keyword, label, listing
 
-_NO_LABEL = r"|NA|N/A|#N/A|<NA>|NaN|nan|NULL"
+_NO_LABEL = rf"|NA|N/A|n/a|#N/A|<NA>|NaN|nan|NULL|null|{SPREADSHEET_ERROR}"
+_ROUNDED = r"[0-9]([.,][0-9]+)?[eE]\+[0-9]{2}"
 # What a label must not look like, and why.
 _REFUSED = {
     "student_id": (
         (_NO_LABEL, "the student id is missing."),
         (
-            r"[0-9][.,][0-9]+[eE]\+[0-9]+",
+            _ROUNDED,
             "a spreadsheet has rounded the student id to a number like 1.23E+11. Export the ids as text.",
         ),
         (
@@ -28,7 +29,14 @@ _REFUSED = {
             "this is a row of totals, averages or keys, not a student. Delete it.",
         ),
     ),
-    **{role: ((_NO_LABEL, f"the {role} is missing."),) for role in ("subject", "wave", "grade", "item_id")},
+    **{role: ((_NO_LABEL, f"the {role} is missing."),) for role in ("subject", "grade", "item_id")},
+    "wave": (
+        (_NO_LABEL, "the wave is missing."),
+        (
+            rf"{_ROUNDED}|(1[., ]9|2[., ]0)[0-9][0-9]",
+            "a spreadsheet has formatted the wave as a number like 2,026. Write it plainly.",
+        ),
+    ),
     "attempt": (
         (
             r".*[^0-9T:. -].*|[0-9]{1,2}[.-].*",
@@ -125,7 +133,7 @@ def _labels(table: Table, role: str, column: str | None) -> pd.Categorical:
     if column is None:
         return pd.Categorical.from_codes(np.zeros(len(table.cells), np.int8), pd.Index([""], dtype="str"))
     cells = table.cells[column].array
-    spelled = rewritten(pa.array(cells.categories), r"^[0-9]+[.,]0+$", label).to_pandas()
+    spelled = rewritten(pa.array(cells.categories), NUMBER_WITH_POINT, label).to_pandas()
     merged, names = pd.factorize(spelled.map(fold) if role == "item_id" else spelled)
     if role == "item_id":
         names = pd.Index(spelled.groupby(merged).min())

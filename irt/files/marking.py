@@ -1,5 +1,6 @@
 """From raw answers to categories, by the item table and the rules."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,10 +22,12 @@ from irt.files.group import (
 from irt.files.item_table import Entry
 from irt.files.limits import require_within
 from irt.files.reading import Reading
-from irt.files.text import canonical, listing, points, spell_scores
+from irt.files.text import SPREADSHEET_ERROR, canonical, listing, points, spell_scores
 from irt.labels import natural_key
 
 _NOT_ALLOWED = -5
+# Fewer copies of a letter or a number may be honest wrong answers.
+_REPEATS_OF_A_MARK = 5
 _CODED = {"omitted": OMITTED, "not_reached": NOT_REACHED, "not_presented": NOT_PRESENTED}
 # The vocabulary of a group starts with two empty texts: no such cell, and an empty cell.
 _NO_CELL, _EMPTY_CELL = 0, 1
@@ -59,6 +62,7 @@ def mark(batches: Sequence[Batch], rules: Reading) -> Group:
     if (outcomes == _NOT_ALLOWED).any():
         raise _not_allowed(sheets, outcomes == _NOT_ALLOWED)
     students = _with_status(sheets, outcomes, rules)
+    _require_no_marks_of_absence(sheets, outcomes)
     if rules.blank is None:
         ragged = (outcomes == LEFT_BLANK) & (students["answered"].to_numpy() > 0)[:, None]
         if ragged.any():
@@ -134,7 +138,8 @@ def _outcome(raw: str, entry: Entry, rules: Reading) -> int:
         return NOT_PRESENTED if rules.blank == "not-presented" else LEFT_BLANK
     if meaning:
         return _CODED[meaning]
-    return 0 if entry.key and not entry.options else _NOT_ALLOWED
+    any_answer = entry.key and not entry.options and not re.fullmatch(SPREADSHEET_ERROR, answer)
+    return 0 if any_answer else _NOT_ALLOWED
 
 
 def _with_status(sheets: _Sheets, outcomes: np.ndarray, rules: Reading) -> pd.DataFrame:
@@ -148,6 +153,28 @@ def _with_status(sheets: _Sheets, outcomes: np.ndarray, rules: Reading) -> pd.Da
     )
 
 
+def _require_no_marks_of_absence(sheets: _Sheets, outcomes: np.ndarray) -> None:
+    """Against a key any text is a wrong answer, so a sheet of `ABS` or `-` would earn the lowest score."""
+    offered = {answer for entry in sheets.entries for answer in (*entry.key, *entry.options)}
+    spellings = np.array([canonical(raw) for raw in sheets.vocabulary], object)
+    keyed = np.array([bool(entry.key) for entry in sheets.entries], bool)
+    for student in np.flatnonzero(outcomes.max(axis=1, initial=NOT_PRESENTED) == 0) if keyed.any() else ():
+        answered = keyed & (outcomes[student] == 0)
+        written = set(spellings[sheets.given[student, answered]])
+        if len(written) != 1 or written & offered:
+            continue
+        text = written.pop()
+        if answered.sum() >= _REPEATS_OF_A_MARK or not (
+            points(text) is not None or re.fullmatch("[A-Z]", text)
+        ):
+            raise InputError(
+                f"{sheets.where(student, int(answered.argmax()))}: this sheet holds nothing but "
+                f"{text[:20]!r}, which is no item's key. If it marks an absence, declare it under `codes:` "
+                "as not_presented or omitted. If it is an answer, list the item's `options` in the item "
+                "table."
+            )
+
+
 def _attributes(batches: Sequence[Batch]) -> pd.DataFrame:
     frames = [batch.answers.attributes.iloc[batch.roll["sitting"].to_numpy()] for batch in batches]
     return pd.concat(frames, ignore_index=True).fillna("")
@@ -156,6 +183,11 @@ def _attributes(batches: Sequence[Batch]) -> pd.DataFrame:
 def _not_allowed(sheets: _Sheets, cells: np.ndarray) -> InputError:
     student, item = sheets.first(cells)
     entry, answer = sheets.entries[item], sheets.vocabulary[sheets.given[student, item]]
+    if re.fullmatch(SPREADSHEET_ERROR, answer):
+        return InputError(
+            f"{sheets.where(student, item)}: item {entry.item_id} holds the spreadsheet error {answer}. "
+            "Mend it."
+        )
     if entry.key:
         cause = (
             f"which is not among its options ({' '.join(entry.options)}). Correct it or add it to `options`"

@@ -7,9 +7,13 @@ from functools import lru_cache
 
 # A spreadsheet runs a cell that starts with one of these. An apostrophe in front keeps it text.
 FORMULA_START = "[=+\\-@\t\r＝＋－＠]"
+SPREADSHEET_ERROR = r"#[A-Z/0_]{3,12}[!?]"
+# Three zeros are left alone, since 1,000 may be a thousand.
+NUMBER_WITH_POINT = r"^([0-9]+)[.,](00?|0{4,})$"
 # How R, SPSS, pandas, databases and spreadsheets write an empty cell.
 _EMPTY = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "."})
 _DECIMAL = re.compile(r"([+-]?)([0-9]*)(?:[.,]([0-9]*))?")
+_EXPONENT = re.compile(r"-?[0-9]([.,][0-9]{1,30})?[eE][+-][0-9]{2}")
 _LOOKALIKES = str.maketrans({"\u200b": None, "\u2060": None, "\ufeff": None, "\u2212": "-"})
 
 
@@ -31,7 +35,7 @@ def keyword(name: str) -> str:
 
 def label(text: str) -> str:
     """A wave, grade, form or id, without the `.0` that a column of numbers picks up."""
-    return re.sub(r"^([0-9]+)[.,]0+$", r"\1", tidy(text))
+    return re.sub(NUMBER_WITH_POINT, r"\1", tidy(text))
 
 
 @lru_cache(maxsize=1 << 16)
@@ -40,6 +44,8 @@ def canonical(answer: str) -> str:
     answer = tidy(answer)
     if answer.casefold() in _EMPTY:
         return ""
+    if _EXPONENT.fullmatch(answer):
+        answer = f"{float(answer.replace(',', '.')):.15f}"
     parts = _DECIMAL.fullmatch(answer)
     if not parts or not (parts[2] or parts[3]):
         return answer.upper()

@@ -1,32 +1,35 @@
 """Sources whose cells have types (workbooks, Parquet files and frames), read as text like any other."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-from python_calamine import CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from irt.errors import InputError
-from irt.files.grid import Grid, Piece, cell_text, piece, piece_of_objects
+from irt.files.grid import Grid, Piece, cell_text, piece
 from irt.files.header import ROWS_SEARCHED, find_header, require_only_titles_above
 from irt.files.limits import require_within
 from irt.files.text import fold, listing
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_CELLS_AT_ONCE = 1 << 20
 
 
 def read_workbook(path: Path, expect: Collection[str], sheet: str | None) -> Grid:
     require_within(path.name, path.stat().st_size, "bytes of workbook")
-    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
         sheets = {name: book.get_sheet_by_name(name) for name in _sheet_names(path.name, book, sheet)}
     tops = {}
     for name, cells in sheets.items():
         last_row, last_column = cells.end or (0, 0)
         require_within(path.name, last_row * last_column, "cells")
-        first_rows = cells.to_python(skip_empty_area=False, nrows=ROWS_SEARCHED)
+        first_rows = islice(_rows(cells), ROWS_SEARCHED)
         tops[name] = [[cell_text(cell) for cell in row] for row in first_rows]
     headers = {name: find_header(top, expect) for name, top in tops.items()}
     tables = [name for name in headers if headers[name].known] or [
@@ -41,9 +44,18 @@ def read_workbook(path: Path, expect: Collection[str], sheet: str | None) -> Gri
         )
     top, header = tops[tables[0]], headers[tables[0]]
     require_only_titles_above(path.name, top, header)
-    rows = sheets[tables[0]].to_python(skip_empty_area=False)[header.index + 1 :]
-    columns = [[piece_of_objects(row[place] for row in rows)] for place in range(len(top[header.index]))]
-    return Grid(top[header.index], columns, np.arange(len(rows)) + header.index + 2)
+    rows, count = islice(_rows(sheets[tables[0]]), header.index + 1, None), 0
+    columns: list[list[Piece]] = [[] for _ in top[header.index]]
+    while block := list(islice(rows, _CELLS_AT_ONCE // len(columns))):
+        count += len(block)
+        for column, own in zip(columns, zip(*block, strict=True), strict=True):
+            column.append(_piece_of_series(pd.Series(own, dtype=object)))
+    return Grid(top[header.index], columns, np.arange(count) + header.index + 2)
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
+    """An error such as #REF! would otherwise pass for an empty cell."""
+    return sheet.iter_rows(preserve_errors=True) if sheet.end else iter(())
 
 
 def _sheet_names(name: str, book: CalamineWorkbook, wanted: str | None) -> list[str]:

@@ -51,7 +51,9 @@ def counting_ids(item_ids: Collection[str]) -> set[str]:
                 series.setdefault(parts[1], {})[item_id] = int(parts[2])
         for members in series.values():
             numbers = set(members.values())
-            if len(numbers) >= max(3, 0.9 * max(numbers), 0.5 * len(members)):
+            # In G1_07, G2_11 and G3_04 the first number names a grade and counts nothing.
+            plain = {item_id for item_id in members if len(re.findall("[0-9]+", fold(item_id))) == 1}
+            if len(numbers) >= max(3, 0.9 * max(numbers), 0.5 * len(members.keys() - plain)):
                 counting |= members.keys()
     return counting
 
