@@ -20,6 +20,10 @@ class Gate(NamedTuple):
     detail: str = ""
     """What was found, where, and what to do. Never a student id or an answer sheet."""
 
+    @property
+    def sentence(self) -> str:
+        return f"{self.name} is {self.value:.5g}, against a limit of {self.limit:.5g}. {self.detail}".strip()
+
 
 def at_most(name: str, value: float, limit: float, detail: str = "", otherwise: Verdict = "block") -> Gate:
     passed = math.isfinite(value) and value <= limit

@@ -5,8 +5,14 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from irt.inference.result import Population
+from irt.errors import InputError
+from irt.inference.result import Fit, Population
 from irt.models.item import Item
+
+
+def require_D(D: float) -> None:
+    if not 0 < D < np.inf:
+        raise InputError(f"D must be positive, such as 1 or 1.7, not {D}.")
 
 
 def difficulty_names(item: Item) -> list[str]:
@@ -25,26 +31,52 @@ def items_table(items: Iterable[Item], D: float = 1) -> pd.DataFrame:
     return table.astype(dict.fromkeys(numbers, float))
 
 
+def _unit(item: Item, D: float) -> float:
+    """D exists to imitate the ogive, which therefore never carries it."""
+    return 1 if item.model == "ogive" else D
+
+
+def _reported(item: Item, vector: np.ndarray, D: float) -> dict[str, np.ndarray]:
+    """a, the difficulties and the shape, for vector[parameter, ...]."""
+    values = [
+        vector[0] / _unit(item, D),
+        *(-vector[1 : item.categories] / vector[0]),
+        *vector[item.categories :],
+    ]
+    return dict(zip(["a", *difficulty_names(item), *item.family.shape], values, strict=True))
+
+
 def _row(item: Item, D: float) -> dict[str, object]:
-    # D exists to imitate the ogive, which therefore never carries it.
-    unit = 1 if item.model == "ogive" else D
-    names = ["a", *difficulty_names(item), *item.family.shape]
-    values = [item.a / unit, *item.b, *item.vector[item.categories :]]
+    values = _reported(item, item.vector, D)
     row: dict[str, object] = {
         "item_id": item.item_id,
         "model": item.model,
         "scores": " ".join(f"{score:.15g}" for score in item.scores),
         "n": item.n,
-        **dict(zip(names, values, strict=True)),
+        **values,
     }
     if item.covariance is not None:
-        change = np.eye(len(names))
-        change[0, 0] = 1 / unit
+        change = np.eye(len(values))
+        change[0, 0] = 1 / _unit(item, D)
         steps = np.arange(1, item.categories)
         change[steps, 0], change[steps, steps] = -np.array(item.b) / item.a, -1 / item.a
         errors = np.sqrt(np.diag(change @ item.covariance @ change.T))
-        row.update({f"{name}_se": error for name, error in zip(names, errors, strict=True)})
+        row.update({f"{name}_se": error for name, error in zip(values, errors, strict=True)})
     return row
+
+
+def intervals_table(fit: Fit, probability: float = 0.95, D: float = 1) -> pd.DataFrame:
+    """One row for each parameter of a free item, with its highest-density interval."""
+    from irt.inference.convergence import az
+
+    if fit.draws is None or not 0 < probability < 1:
+        raise InputError("Intervals need a sampled posterior, not a mode, and a probability between 0 and 1.")
+    rows = []
+    for item in (item for item in fit.items.values() if item.item_id not in fit.fixed):
+        estimates = _reported(item, item.vector, D)
+        for name, draws in _reported(item, fit.item_draws(item.item_id), D).items():
+            rows.append((item.item_id, name, estimates[name], *az.hdi(draws, probability)))
+    return pd.DataFrame(rows, columns=["item_id", "parameter", "estimate", "low", "high"])
 
 
 def populations_table(groups: Mapping[str, Population]) -> pd.DataFrame:

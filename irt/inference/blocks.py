@@ -1,7 +1,7 @@
 """Responses packed for the likelihood, so that its cost follows the answers given.
 
 A block is a run of one group's distinct response patterns. Each is stored as its differences from the block's
-most common answers, with a missing answer as one more category, so items that the block never saw cost nothing.
+most common answers, with a missing answer as one more category, so items the block never saw cost nothing.
 """
 
 from collections.abc import Iterator, Sequence
@@ -103,7 +103,7 @@ def _has_one_slope(design: Design, test: Responses) -> bool:
 
 
 def _by_raw_score(patterns: Patterns) -> tuple[Patterns, np.ndarray]:
-    """Moves each student's right answers to their first items. Also returns the right answers each item lost."""
+    """Moves each student's right answers to their first items. Also returns how many each item lost."""
     right, presented = patterns.categories == 1, patterns.categories != MISSING
     moved = presented & (np.cumsum(presented, axis=1, dtype=np.int16) <= right.sum(axis=1, keepdims=True))
     rows, _, inverse = distinct_rows(np.where(presented, moved.view(np.int8), np.int8(MISSING)))

@@ -91,7 +91,7 @@ def _design(
 
 
 def _answered(test: Responses) -> Responses:
-    """Without empty rows and columns, and in the order of the ids, so that the order of columns cannot matter."""
+    """Without empty rows and columns, and sorted by id, so that the order of columns cannot matter."""
     items = sorted(
         (item_id, column) for column, (item_id, count) in enumerate(test.answered.items()) if count
     )
@@ -103,7 +103,7 @@ def _answered(test: Responses) -> Responses:
 
 
 def _origin(design: Design, patterns: Sequence[Patterns], options: Options) -> _Origin:
-    """Hashes all that defines the posterior. Limits and budgets stay out, so changing them reseeds nothing."""
+    """Hashes all that defines the posterior. Limits and budgets stay out: changing them reseeds nothing."""
     specs = {label: test.items for label, test in design.groups.items()}
     fixed = [(item.model, item.vector.tolist()) for item in design.fixed.values()]
     stated = specs, list(design.fixed), fixed, design.parents, float(design.arrays.common_slope)

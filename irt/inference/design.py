@@ -69,7 +69,7 @@ class Layout(NamedTuple):
 
 
 class GroupArrays(NamedTuple):
-    """[group]. A group is placed relative to its parent, which is the bank or a group it shares items with."""
+    """[group]. A group is placed relative to its parent: the bank, or a group it shares items with."""
 
     shift_free: Array
     ratio_free: Array

@@ -1,6 +1,6 @@
 """The marginal log-likelihood: each student's likelihood summed over a grid of abilities.
 
-It sees only tables of log-probabilities, so it is the same for every family. All chains share one matrix product.
+It sees only tables of log-probabilities, so it serves every family. All chains share one matrix product.
 """
 
 from functools import partial

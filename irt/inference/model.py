@@ -26,8 +26,8 @@ def model(
 ) -> Array:
     """Returns the table [cell, node] of log-probabilities, from which `likelihood` follows.
 
-    Nodes are abilities in each group's own standard units. With `as_stated` = 1 each prior is a density in the
-    quantity it was stated for (logit c, the slope's square, a difficulty), which is what a reported mode means.
+    Nodes are abilities in each group's own standard units. With `as_stated` = 1 each prior is a density in
+    the quantity it was stated for (logit c, the slope's square, a difficulty), as a reported mode needs.
     """
     groups = arrays.groups
     shift = numpyro.sample("shift", dist.Normal(0, 2).mask(groups.shift_free & layout.group_priors))

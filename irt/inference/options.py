@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from irt.inference.priors import Priors
 from irt.settings import Settings
@@ -42,3 +42,12 @@ class Options(Settings):
     limits: ConvergenceLimits = ConvergenceLimits()
     seed: int | None = Field(None, ge=0)
     """None derives it from the inputs' fingerprint."""
+
+    @field_validator("priors", mode="before")
+    @classmethod
+    def _by_name(cls, priors: object) -> object:
+        return (
+            {"default": Priors(), "flat": Priors.flat()}.get(priors, priors)
+            if isinstance(priors, str)
+            else priors
+        )

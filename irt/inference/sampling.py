@@ -50,7 +50,7 @@ def sample(rng: np.random.Generator, posterior: Posterior, mode: Mode, options: 
 def _samplers(
     rng: np.random.Generator, posterior: Posterior, mode: Mode, options: Options, spent: set[str]
 ) -> Iterator[tuple[str, Iterator[Draw]]]:
-    """A divergence calls for smaller steps. A sampler in `spent` mixed too slowly, and gives way to the next."""
+    """A divergence calls for smaller steps. A sampler in `spent` mixed too slowly, and gives way."""
     warmup = options.sampler.warmup
     if options.method == "mcmc":
         for name, chains in tuned_chains(rng, posterior, mode, warmup or 0):

@@ -1,8 +1,8 @@
 """Split Hamiltonian Monte Carlo (Shahbaba, Lan, Johnson and Neal, 2014) in whitened coordinates.
 
 The potential is u.u / 2, whose motion is an exact rotation, plus a small residual that is felt through kicks.
-The kicks may follow any approximate gradient: the steps stay reversible and keep volume, so the Metropolis test
-on the exact potential makes the chain exact. All chains move together, as the rows of each array.
+The kicks may follow any approximate gradient: the steps stay reversible and keep volume, so the Metropolis
+test on the exact potential makes the chain exact. All chains move together, as the rows of each array.
 """
 
 from collections.abc import Callable, Iterator

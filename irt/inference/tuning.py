@@ -46,7 +46,7 @@ def tuned_chains(
 
 
 def _drawn_in(rng: np.random.Generator, guide: Guide, position: np.ndarray) -> np.ndarray:
-    """Far out, the surrogate is poor and long steps are refused, so each chain first makes two exact moves."""
+    """Far out, the surrogate is poor and long steps are refused, so each chain makes two exact moves."""
     moves = np.zeros(len(position))
     for steps in (2, 4, 8, 16, 32, 64, 128):
         for draw in islice(chain(rng, guide, position, steps), 2):

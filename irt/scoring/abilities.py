@@ -77,6 +77,11 @@ class _Curves(NamedTuple):
         return (categories[:, self.step_item] == self.step_category).astype(float) @ self.gains
 
 
+def require_estimator(estimator: str) -> None:
+    if estimator not in get_args(Estimator):
+        raise InputError(f"Unknown estimator {estimator!r}. Choose from {', '.join(get_args(Estimator))}.")
+
+
 def abilities(
     responses: Responses,
     items: Mapping[str, Item],
@@ -88,8 +93,7 @@ def abilities(
 
     WLE (Warm, 1989) solves l'(theta) + J / 2I = 0. Its standard error, like ML's, is I^(-1/2).
     """
-    if estimator not in get_args(Estimator):
-        raise InputError(f"Unknown estimator {estimator!r}. Choose from {', '.join(get_args(Estimator))}.")
+    require_estimator(estimator)
     known = sorted(
         (spec.item_id, column) for column, spec in enumerate(responses.items) if spec.item_id in items
     )

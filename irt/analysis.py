@@ -1,0 +1,202 @@
+"""`irt.fit`: one calibration of a table of responses, with labelled results. It publishes nothing."""
+
+from __future__ import annotations
+
+import json
+import logging
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from irt import checking, files, report, scoring
+from irt.checking.keys import key_gates
+from irt.errors import Blocked
+from irt.files.table import Source
+from irt.folders import Results
+from irt.gates import Gate, blocking, gates_table
+from irt.inference.options import Options
+from irt.inference.result import Fit
+from irt.models.item import Item
+from irt.responses import Responses
+from irt.scoring.abilities import Estimator, abilities, require_estimator
+from irt.tables import intervals_table, items_table, require_D
+
+if TYPE_CHECKING:
+    from arviz import InferenceData
+
+log = logging.getLogger("vertiscale")
+
+_TABLES = ("items", "groups", "scores", "intervals", "gates")
+RESULTS = Results("fit.json", (*(f"{name}.csv" for name in _TABLES), "posterior.nc", "report.html"))
+
+
+def fit(
+    data: Source,
+    *,
+    group: str | None = None,
+    reference: str | None = None,
+    items: Source | None = None,
+    fixed: Source | Mapping[str, Item] | None = None,
+    D: float = 1,
+    estimator: Estimator = "wle",
+    **settings: Any,
+) -> Analysis:
+    """Calibrates a wide or long frame or file. `D` applies to `fixed` tables and to the tables returned.
+
+    `settings` are those of `Options`, such as `method`, `priors` and `seed`, and those of `Reading`, such as
+    `model`, `columns` and `ignore`. A blocked analysis has gates and a posterior, and gives no estimates.
+    """
+    from irt.inference.calibration import calibrate
+
+    require_estimator(estimator)
+    require_D(D)
+    options = Options.checked({name: settings.pop(name) for name in Options.model_fields if name in settings})
+    rules = files.Reading.checked(settings)
+    if fixed is not None and not isinstance(fixed, Mapping):
+        fixed = files.read_item_parameters(fixed, D, settings.get("polytomous"))
+    dataset = files.read_dataset(data, group=group, items=items, fixed=fixed, rules=rules)
+    findings = tuple(key_gates(dataset.marked, otherwise="warn"))
+    for finding in findings:
+        if finding.verdict != "pass":
+            log.warning("Warning (%s): %s", finding.name, finding.detail)
+    label = None if reference is None else str(reference)
+    log.info("Calibrating %d items on %d students", len(dataset.responses.items), len(dataset.students))
+    try:
+        calibration = calibrate(dataset.groups, fixed=fixed, reference=label, options=options)
+    except Blocked as refusal:
+        calibration, findings = None, (*findings, *refusal.gates)
+    return Analysis(dataset, calibration, findings, label or next(iter(dataset.groups)), estimator, D)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis:
+    dataset: files.Dataset
+    calibration: Fit | None
+    """Passed or not; None for a disconnected design."""
+    findings: tuple[Gate, ...]
+    reference: str
+    estimator: Estimator
+    D: float
+
+    def __repr__(self) -> str:
+        return f"Analysis({len(self.dataset.students)} students: {self.refusal or 'no gate blocks'})"
+
+    @property
+    def _gates(self) -> tuple[Gate, ...]:
+        return (*self.findings, *(self.calibration.gates if self.calibration else ()))
+
+    @property
+    def refusal(self) -> str:
+        """Why it is blocked; empty if it is not."""
+        return " ".join(gate.sentence for gate in blocking(self._gates))
+
+    @property
+    def fit(self) -> Fit:
+        if self.refusal or self.calibration is None:
+            raise Blocked(self.refusal, self._gates)
+        return self.calibration
+
+    @property
+    def responses(self) -> dict[str, Responses]:
+        """By group, as they were calibrated. The checks take these together with `fit`."""
+        return self.dataset.groups
+
+    @cached_property
+    def checks(self) -> checking.FitChecks:
+        return checking.check_fit(self.responses, self.fit)
+
+    @property
+    def gates(self) -> pd.DataFrame:
+        return gates_table((*self._gates, *(() if self.refusal else self.checks.gates)))
+
+    @property
+    def posterior(self) -> InferenceData:
+        return (self.calibration or self.fit).to_inference_data()
+
+    @cached_property
+    def items(self) -> pd.DataFrame:
+        table = items_table(self.fit.items.values(), self.D)
+        table.insert(1, "version", 1)
+        return table.assign(fixed=table["item_id"].isin(self.fit.fixed), gated=self.fit.promotable)
+
+    def intervals(self, probability: float = 0.95) -> pd.DataFrame:
+        """The highest-density interval of each free item parameter."""
+        return intervals_table(self.fit, probability, self.D)
+
+    @cached_property
+    def _scale(self) -> scoring.PinnedScale:
+        return scoring.Scale().pinned(1 if self.fit.fixed else self.fit.groups[self.reference].sd)
+
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        """`link_se` is empty: it needs the groups' separate calibrations, which a programme has."""
+        waves = self.dataset.students.groupby("group")["wave"].agg(lambda own: " ".join(own.unique()))
+        table = pd.DataFrame(
+            [(waves[label], label, *population, math.nan) for label, population in self.fit.groups.items()],
+            columns=["wave", "grade", "n", "mean", "sd", "mean_se", "sd_se", "link_se"],
+        )
+        scaled = self._scale.points * table.loc[:, "mean":].add_prefix("scaled_")
+        scaled["scaled_mean"] += self._scale.mean
+        return table.join(scaled)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        return self.abilities(self.estimator)
+
+    def abilities(
+        self, estimator: Estimator, prior: Literal["reference", "group"] = "reference"
+    ) -> pd.DataFrame:
+        """One row for each student. With the prior of their own group, equal answers get unequal scores."""
+        students, scored = self.dataset.students, self.dataset.scoring
+        result = np.array(abilities(scored, self.fit.items, estimator, 0, self._scale.unit))
+        for label, own in self.fit.groups.items() if prior == "group" else ():
+            rows = (students["group"] == label).to_numpy()
+            result[:, rows] = abilities(scored.of_students(rows), self.fit.items, estimator, own.mean, own.sd)
+        table = students[["student_id", "wave"]].assign(
+            grade=students["group"], theta=result[0], theta_se=result[1]
+        )
+        unscored = (students["status"] == "scored") & table["theta"].isna()
+        status = students["status"].astype(str).mask(unscored, "no finite estimate")
+        return scoring.scaled_scores(table, self._scale).assign(status=status)
+
+    def write(self, folder: str | Path, title: str = "Calibration") -> Path:
+        """Returns the report's path. A blocked analysis writes only its gates, posterior and report."""
+        folder, tables = Path(folder), {"gates": self.gates}
+        if not self.refusal:
+            tables |= {"items": self.items, "groups": self.groups, "scores": self.scores}
+            if self.fit.draws is not None:
+                tables["intervals"] = self.intervals()
+        with RESULTS.writing(folder, json.dumps(self._summary(), indent=2)):
+            for name, table in tables.items():
+                files.write_csv(table, folder / f"{name}.csv")
+            if self.calibration and self.calibration.draws is not None:
+                # Compressing draws takes longer than making them, and saves little.
+                self.posterior.to_netcdf(str(folder / "posterior.nc"), compress=False)
+            report.write_report(self._report(title), folder / "report.html")
+        return folder / "report.html"
+
+    def _summary(self) -> dict[str, object]:
+        names = ("method", "log_likelihood", "seed", "fingerprint") if self.calibration else ()
+        return {
+            "blocked": self.refusal or None,
+            "gated": not self.refusal and self.fit.promotable,
+            **{name: getattr(self.calibration, name) for name in names},
+            "estimator": self.estimator,
+            "D": self.D,
+            "vertiscale": version("vertiscale"),
+        }
+
+    def _report(self, title: str) -> report.Report:
+        parts: dict[str, Any] = {"title": title, "message": self.refusal, "gates": self.gates}
+        if self.calibration is None:
+            return report.Report(status="blocked", **parts)
+        if not self.refusal:
+            parts |= {"checks": self.checks, "scores": self.scores.drop(columns="wave")}
+        return report.Report.of_fit(self.calibration, findings=gates_table(self.findings), **parts)
