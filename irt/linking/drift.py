@@ -1,6 +1,6 @@
 """Which of one test's anchors no longer behave as they did."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from irt.models.item import Item
 _ABILITIES = Quadrature(weights="normal")
 # Of two anchors that disagree, nothing says which one moved.
 _FEWEST_TO_JUDGE = 3
+# Screening has cut the tails off the kept anchors' spread, so the usual three would be too few.
+_SPREADS_TO_STAND_OUT = 4
 
 
 class Drift(NamedTuple):
@@ -23,10 +25,12 @@ class Drift(NamedTuple):
     p_value: float
     """Of Wald's test that the two calibrations have the same parameters."""
 
+    def size(self, limits: LinkLimits) -> float:
+        return max(abs(self.shift) / limits.max_anchor_shift, self.gap / limits.max_anchor_gap)
+
     def severity(self, limits: LinkLimits) -> float:
         """Above 1 when the anchor has drifted: beyond sampling error, and by enough to matter."""
-        size = max(abs(self.shift) / limits.max_anchor_shift, self.gap / limits.max_anchor_gap)
-        return 0.0 if self.p_value >= limits.drift_level else size
+        return 0.0 if self.p_value >= limits.drift_level else self.size(limits)
 
 
 def measure_drift(old: Item, new: Item) -> Drift:
@@ -50,6 +54,19 @@ class Placement(NamedTuple):
     drifts: dict[str, Drift]
     """Of every anchor, under the final link."""
     dropped: frozenset[str]
+    doubtful: frozenset[str]
+    """The dropped anchors that may be only the tail of the way in which all the anchors vary."""
+
+
+def _doubtful(sizes: Mapping[str, float], kept: Collection[str]) -> frozenset[str]:
+    """Takes the dropped anchors back, smallest first, until one stands out from those before it."""
+    ordinary = sorted(kept)
+    for item_id in sorted(sizes.keys() - kept, key=lambda key: (sizes[key], key)):
+        spread = np.linalg.norm([sizes[key] for key in ordinary]) / np.sqrt(len(ordinary) - 1)
+        if sizes[item_id] > _SPREADS_TO_STAND_OUT * spread:
+            break
+        ordinary.append(item_id)
+    return frozenset(ordinary[len(kept) :])
 
 
 def place_test(
@@ -68,5 +85,6 @@ def place_test(
         }
         severity, worst = max((drifts[item_id].severity(limits), item_id) for item_id in kept)
         if not screening or severity <= 1 or len(kept) < _FEWEST_TO_JUDGE:
-            return Placement(inward.inverse(), drifts, frozenset(old.keys() - kept.keys()))
+            doubtful = _doubtful({key: drift.size(limits) for key, drift in drifts.items()}, kept.keys())
+            return Placement(inward.inverse(), drifts, frozenset(old.keys() - kept.keys()), doubtful)
         del kept[worst]

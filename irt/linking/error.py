@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 from scipy.special import stdtrit
 
 from irt.inference.result import Population
@@ -22,7 +23,7 @@ CONFIDENCE = 0.95
 
 
 class LinkRecord(Settings):
-    """What one linked fit adds to the programme's jackknife. Lists follow `grades`."""
+    """What one linked fit adds to the programme's jackknife and to later screening. Lists follow `grades`."""
 
     wave: str
     grades: tuple[str, ...]
@@ -34,6 +35,8 @@ class LinkRecord(Settings):
     """By bank anchor: the derivative of each group's move with respect to the anchor's own."""
     sources: dict[str, dict[str, float]]
     """By item calibrated here: each grade's share of the responses behind its newest version."""
+    own_errors: dict[str, list[list[float]]] = Field(default_factory=dict)
+    """By item calibrated here: the covariance of its newest version, less what its whole grade shares."""
 
 
 class Contrast(NamedTuple):

@@ -21,7 +21,7 @@ MIN_ANCHOR_RESPONSES = 10
 _MOST_NAMED = 20
 
 
-def _block_or_warn(block: Gate, warn: Gate) -> Gate:
+def block_or_warn(block: Gate, warn: Gate) -> Gate:
     return warn if block.verdict == "pass" and warn.verdict != "pass" else block
 
 
@@ -90,7 +90,7 @@ def anchor_count_gates(
             needed += " Check that shared items have the same id in every paper and are not barred."
         advised = f"{found}; {limits.warn_anchors} or more give a steadier link.{dropped}"
         gates.append(
-            _block_or_warn(
+            block_or_warn(
                 at_least("anchor_count", count, limits.min_anchors, needed),
                 at_least("anchor_count", count, limits.warn_anchors, advised, "warn"),
             )
@@ -107,7 +107,7 @@ def share_dropped_gates(anchors: pd.DataFrame, limits: LinkLimits) -> list[Gate]
         if share > min(limits.warn_share_dropped, limits.max_share_dropped):
             detail += " Check that these ids name the same items as before, with the same wording and key."
         gates.append(
-            _block_or_warn(
+            block_or_warn(
                 at_most("anchors_dropped", share, limits.max_share_dropped, detail),
                 at_most("anchors_dropped", share, limits.warn_share_dropped, detail, "warn"),
             )
@@ -125,7 +125,7 @@ def agreement_gate(grade: str, concurrent: Population, chained: Link, limits: Li
     )
     if excess > min(limits.warn_link_disagreement, limits.max_link_disagreement):
         detail += " Look for anchors with large shifts, and give them the role no-anchor."
-    return _block_or_warn(
+    return block_or_warn(
         at_most("link_agreement", excess, limits.max_link_disagreement, detail),
         at_most("link_agreement", excess, limits.warn_link_disagreement, detail, "warn"),
     )

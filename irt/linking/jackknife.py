@@ -37,18 +37,29 @@ def _term(consensus: Item, fixed: bool, seen: dict[int, Item], groups: int) -> _
     return _Term(design.T @ weight @ design, design.T @ weight @ residuals)
 
 
-def _terms(anchors: Anchors, fit: Fit) -> dict[str, _Term]:
+def _terms(anchors: Anchors, fit: Fit) -> tuple[dict[str, _Term], dict[str, _Term]]:
+    """Those of the anchors, and by alias what each doubtful one would have added had it been kept."""
     seen: dict[str, dict[int, Item]] = defaultdict(dict)
+    unseen = {}
     for place, (grade, items) in enumerate(anchors.separate.items()):
         group = fit.groups[grade]
         for item_id, item in items.items():
+            view = {place: item.rescaled(group.sd, group.mean)}
             if item_id not in anchors.aliases[grade]:
-                seen[item_id][place] = item.rescaled(group.sd, group.mean)
-    return {
-        item_id: _term(fit.items[item_id], item_id in fit.fixed, views, len(anchors.separate))
-        for item_id, views in seen.items()
-        if item_id in fit.fixed or len(views) > 1
+                seen[item_id] |= view
+            elif item_id in anchors.doubtful.get(grade, ()):
+                unseen[anchors.aliases[grade][item_id]] = item_id, view
+
+    def term(item_id: str, views: dict[int, Item]) -> _Term:
+        banked = anchors.bank.get(item_id)
+        return _term(banked or fit.items[item_id], banked is not None, views, len(anchors.separate))
+
+    kept = {key: term(key, views) for key, views in seen.items() if key in anchors.bank or len(views) > 1}
+    doubtful = {
+        alias: _Term(*map(np.subtract, term(key, seen[key] | view), kept.get(key, (0, 0))))
+        for alias, (key, view) in unseen.items()
     }
+    return kept, doubtful
 
 
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:
@@ -57,7 +68,7 @@ def _inverse_root(matrix: np.ndarray) -> np.ndarray:
     return vectors / np.sqrt(values) @ vectors.T
 
 
-def jackknife(anchors: Anchors, fit: Fit) -> tuple[dict[str, list], dict[str, list]]:
+def jackknife(wave: str, anchors: Anchors, fit: Fit) -> tuple[dict[str, list], dict[str, list]]:
     """The `moves` and `pulls` of a LinkRecord."""
     grades = list(anchors.separate)
     free = np.ravel(
@@ -65,7 +76,7 @@ def jackknife(anchors: Anchors, fit: Fit) -> tuple[dict[str, list], dict[str, li
     )
     if not free.any():
         return {}, {}
-    terms = _terms(anchors, fit)
+    terms, doubtful = _terms(anchors, fit)
     information = np.sum([term.information for term in terms.values()], axis=0)
     # Maps whitened coordinates of the free parameters to every group's (shift, stretch).
     root = np.eye(len(free))[:, free] @ _inverse_root(information[np.ix_(free, free)])
@@ -80,4 +91,8 @@ def jackknife(anchors: Anchors, fit: Fit) -> tuple[dict[str, list], dict[str, li
         if item_id in fit.fixed:
             pull = root @ root.T @ term.information @ np.tile(np.eye(2), (len(grades), 1))
             pulls[item_id] = pull.reshape(-1, 2, 2).tolist()
+    # Dropping the tails makes the link noisier, yet leaves anchors that agree better than they should.
+    for alias, term in doubtful.items():
+        move = root @ root.T @ (term.information @ solution - term.score)
+        moves[f"{alias} of wave {wave}"] = move.reshape(-1, 2).tolist()
     return moves, pulls

@@ -1,16 +1,18 @@
 """Anchor screening for a wave: chain its separate calibrations to the bank and to each other."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from irt.errors import InputError
 from irt.gates import Gate
-from irt.inference.result import Fit
+from irt.inference.result import Fit, parameter_name
 from irt.linking.constants import Link
 from irt.linking.drift import place_test
+from irt.linking.error import LinkRecord
 from irt.linking.gates import anchor_count_gates, anchor_counts, connected_gate, share_dropped_gates
 from irt.linking.limits import LinkLimits
 from irt.models.item import Item, ItemSpec
@@ -28,6 +30,8 @@ class Anchors:
     gates: tuple[Gate, ...]
     aliases: dict[str, dict[str, str]]
     """By grade, the id under which each dropped or barred item is calibrated afresh."""
+    doubtful: dict[str, frozenset[str]]
+    """By grade, the dropped anchors that still count in the linking error."""
     bank: dict[str, Item]
     """The banked items that this wave's tests hold."""
     separate: dict[str, dict[str, Item]]
@@ -69,6 +73,31 @@ def _without_shared_error(item: Item) -> Item:
     covariance = item.covariance.copy()
     covariance[0, :] = covariance[:, 0] = 0
     return replace(item, covariance=covariance)
+
+
+def own_errors(fit: Fit) -> dict[str, np.ndarray]:
+    """Each free item's covariance given the groups' means and SDs.
+
+    Far from the reference grade most of an item's error is that of the links beneath it. A new link absorbs
+    that part, so counting it would hide drift.
+    """
+    names = [parameter_name(name, grade) for grade in fit.groups for name in ("mean", "sd")]
+    with_groups = fit.covariance.reindex(columns=names, fill_value=0.0)
+    precision = np.linalg.pinv(with_groups.reindex(names, fill_value=0.0), hermitian=True)
+    errors = {}
+    for key in fit.items.keys() - fit.fixed:
+        own = [parameter_name(name, key) for name in fit.items[key].parameter_names]
+        cross = with_groups.reindex(own, fill_value=0.0).to_numpy()
+        errors[key] = fit.items[key].covariance - cross @ precision @ cross.T
+    return errors
+
+
+def _with_own_errors(bank: Mapping[str, Item], records: Iterable[LinkRecord]) -> dict[str, Item]:
+    errors = {key: error for record in records for key, error in record.own_errors.items()}
+    return {
+        key: replace(item, covariance=np.array(errors[key])) if key in errors else item
+        for key, item in bank.items()
+    }
 
 
 def _standardised(fit: Fit) -> dict[str, Item]:
@@ -136,6 +165,7 @@ def screen_anchors(
     separate: Mapping[str, Fit],
     bank: Mapping[str, Item],
     *,
+    records: Iterable[LinkRecord] = (),
     barred: Collection[str] = (),
     screening: bool = True,
     reference: str | None = None,
@@ -146,7 +176,7 @@ def screen_anchors(
 
     Starting from the bank, or from the `reference` grade (default: the first) when the bank is empty, it
     places whichever test shares most items with what is already placed. With `screening` off, drift is
-    measured and nothing is dropped.
+    measured and nothing is dropped. `records` are those of the fits that made the bank, oldest first.
     """
     reference = None if bank else next(iter(tests)) if reference is None else reference
     if reference is not None and reference not in tests:
@@ -155,12 +185,12 @@ def screen_anchors(
     used = {item_id: bank[item_id] for item_id in sorted(item_ids & bank.keys())}
     standard = {grade: _standardised(separate[grade]) for grade in tests}
     common_slope = common_slope or _slope_of(bank, "common")
-    chain = _Chain(used, set(barred), common_slope)
+    chain = _Chain(_with_own_errors(used, records), set(barred), common_slope)
     if reference is not None:
         (group,) = separate[reference].groups.values()
         chain.add(reference, standard[reference], Link(group.sd, group.mean))
 
-    rows, rigid = [], set()
+    rows, rigid, doubtful = [], set(), {}
     freed = {grade: standard[grade].keys() & set(barred) for grade in tests}
     while waiting := [grade for grade in tests if grade not in chain.links]:
         grade = max(waiting, key=lambda grade: len(chain.anchors_of(standard[grade])))
@@ -168,7 +198,7 @@ def screen_anchors(
             break
         if sd := chain.known_sd(standard[grade]):
             rigid.add(grade)
-        link, drifts, dropped = place_test(old, standard[grade], sd, screening, limits)
+        link, drifts, dropped, doubtful[grade] = place_test(old, standard[grade], sd, screening, limits)
         for item_id, drift in drifts.items():
             against = chain.placed[item_id].grade or "bank"
             rows.append((grade, item_id, against, *drift, "dropped" if item_id in dropped else "kept"))
@@ -186,5 +216,14 @@ def screen_anchors(
         *share_dropped_gates(table, limits),
     )
     return Anchors(
-        table, gates, aliases, used, standard, chain.links, frozenset(rigid), reference, common_slope
+        table,
+        gates,
+        aliases,
+        doubtful,
+        used,
+        standard,
+        chain.links,
+        frozenset(rigid),
+        reference,
+        common_slope,
     )

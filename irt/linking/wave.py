@@ -1,7 +1,7 @@
 """The linked fit of one wave, the item versions it adds to the bank, and the items that score each grade."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from irt.linking.error import LinkRecord
 from irt.linking.gates import agreement_gate
 from irt.linking.jackknife import jackknife
 from irt.linking.limits import LinkLimits
-from irt.linking.screening import Anchors, operational_test, screen_anchors
+from irt.linking.screening import Anchors, operational_test, own_errors, screen_anchors
 from irt.models.item import Item
 from irt.responses import Responses
 
@@ -78,6 +78,14 @@ def _shares(version: NewVersion, tests: Mapping[str, Responses]) -> dict[str, fl
     return {grade: count / sum(responses.values()) for grade, count in responses.items()}
 
 
+def _newest_errors(versions: Iterable[NewVersion], anchors: Anchors, *fits: Fit | None) -> dict[str, list]:
+    errors = {key: error.tolist() for fit in filter(None, fits) for key, error in own_errors(fit).items()}
+    return {
+        item.item_id: errors[anchors.aliases[grades[0]].get(item.item_id, item.item_id)]
+        for item, grades, _ in versions
+    }
+
+
 def link_groups(
     wave: str,
     tests: Mapping[str, Responses],
@@ -119,7 +127,7 @@ def link_groups(
         if grade != anchors.reference:
             gates.append(agreement_gate(grade, fit.groups[grade], anchors.chained[grade], limits))
 
-    moves, pulls = jackknife(anchors, fit)
+    moves, pulls = jackknife(wave, anchors, fit)
     sources = {version.item.item_id: _shares(version, tests) for version in versions}
     record = LinkRecord(
         wave=wave,
@@ -128,6 +136,7 @@ def link_groups(
         moves=moves,
         pulls=pulls,
         sources=sources,
+        own_errors=_newest_errors(versions, anchors, fit, field_test_fit),
     )
     return LinkedWave(fit, tied, field_test_fit, anchors, tuple(versions), items, record, tuple(gates))
 
@@ -137,6 +146,7 @@ def link_wave(
     tests: Mapping[str, Responses],
     bank: Mapping[str, Item],
     *,
+    records: Iterable[LinkRecord] = (),
     barred: Collection[str] = (),
     field_test: Collection[str] = (),
     screening: bool = True,
@@ -153,6 +163,7 @@ def link_wave(
         operational,
         separate,
         bank,
+        records=records,
         barred=barred,
         screening=screening,
         reference=reference,

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from irt.gates import Gate, at_least, at_most
+from irt.linking.gates import block_or_warn
 from irt.scoring.matching import match_students
 from irt.scoring.settings import IdentityLimits
 
@@ -20,18 +21,20 @@ _ADVICE = (
 )
 
 
-def _correlation_and_limit(theta: np.ndarray, se: np.ndarray, floor: float) -> tuple[float, float] | None:
-    """A correlation fails when it is below `floor` and significantly below twice that, the usual least.
+def _correlation_gate(theta: np.ndarray, se: np.ndarray, floor: float, who: str) -> Gate:
+    """Below `floor` it warns, and blocks if it is also significantly below twice that, the usual least.
 
     `theta` and `se` are [wave, student]. Both marks shrink with unreliability, as a correlation does.
     """
-    variance = theta.var(axis=1)
-    if theta.shape[1] < _FEWEST_TO_CORRELATE or not np.ptp(theta, axis=1).all():
-        return None
-    reliability = np.clip(1 - np.median(se, axis=1) ** 2 / variance, 0, 1)
+    reliability = np.clip(1 - np.median(se, axis=1) ** 2 / theta.var(axis=1), 0, 1)
     floor *= np.sqrt(reliability.prod())
     significant = np.tanh(np.arctanh(2 * floor) + ndtri(_FALSE_ALARM) / np.sqrt(theta.shape[1] - 3))
-    return np.corrcoef(theta)[0, 1], min(floor, significant)
+    correlation = np.corrcoef(theta)[0, 1]
+    detail = f"The scores of {who} correlate {correlation:.2f}." + _ADVICE * bool(correlation < floor)
+    return block_or_warn(
+        at_least("year_to_year_correlation", correlation, min(floor, significant), detail),
+        at_least("year_to_year_correlation", correlation, floor, detail, "warn"),
+    )
 
 
 def identity_gates(
@@ -63,15 +66,11 @@ def identity_gates(
     gates = [at_most("grade_changes", moved / matched, limit, detail)]
 
     for origin, target, places in paths:
-        if found := _correlation_and_limit(
-            theta[:, places], se[:, places], limits.min_year_to_year_correlation
-        ):
-            correlation, limit = found
-            detail = (
-                f"The scores of the {len(places)} ids in both grade {origin[1]} of wave {origin[0]} and "
-                f"grade {target[1]} of wave {target[0]} correlate {correlation:.2f}."
+        if len(places) >= _FEWEST_TO_CORRELATE and np.ptp(theta[:, places], axis=1).all():
+            who = (
+                f"the {len(places)} ids in both grade {origin[1]} of wave {origin[0]} and "
+                f"grade {target[1]} of wave {target[0]}"
             )
-            gates.append(
-                at_least("year_to_year_correlation", *found, detail + _ADVICE * bool(correlation < limit))
-            )
+            floor = limits.min_year_to_year_correlation
+            gates.append(_correlation_gate(theta[:, places], se[:, places], floor, who))
     return gates
