@@ -18,6 +18,7 @@ from irt.responses import MISSING, Responses
 from irt.scoring.abilities import abilities
 
 _MOST_VALUES = 200
+_BLOCK = 4096
 _DELTA = -2.35
 _LEVEL = 0.05
 
@@ -97,15 +98,34 @@ def _strata(responses: Responses) -> np.ndarray:
     takers = answered[answered.any(axis=1)]
     if (takers == takers[:1]).all():
         return np.maximum(responses.categories, 0).sum(axis=1)
-    items = {}
-    for spec, categories in zip(responses.items, responses.categories.T, strict=True):
-        counts = np.bincount(categories[categories != MISSING], minlength=spec.categories)
-        intercepts = tuple(np.diff(np.log(counts + 0.5)))
-        items[spec.item_id] = Item(spec.item_id, "gpcm", spec.scores, slope=1, intercepts=intercepts)
+    items = _partial_credit_items(responses)
     grid = np.linspace(-8, 8, 321)
     average_test = takers.mean(axis=0) @ np.array([item.expected_category(grid) for item in items.values()])
     theta = np.nan_to_num(abilities(responses, items, "ml").theta, nan=-np.inf)
     return np.rint(np.interp(theta, grid, average_test)).astype(int)
+
+
+def _partial_credit_items(responses: Responses) -> dict[str, Item]:
+    """By Choppin's pairwise method, which does not mind that abler students sat other papers."""
+    steps = [(column, k) for column, spec in enumerate(responses.items) for k in range(1, spec.categories)]
+    columns, tops = np.transpose(steps)
+    # [step, step]: the students who just made the one and just missed the other.
+    wins = np.zeros((len(steps), len(steps)))
+    for start in range(0, len(responses), _BLOCK):
+        beyond = responses.categories[start : start + _BLOCK].take(columns, axis=1) - tops.astype(np.int8)
+        wins += (beyond == 0).T.astype(np.float32) @ (beyond == -1).astype(np.float32)
+    wins[columns[:, None] == columns] = 0
+    met, wins = wins + wins.T > 0, wins + 0.5
+    weights = met / (1 / wins + 1 / wins.T)
+    # The ridge sets the origin, which comparisons leave open.
+    system = np.diag(weights.sum(axis=1) + 1e-3) - weights
+    intercepts = np.linalg.solve(system, (weights * np.log(wins / wins.T)).sum(axis=1))
+    return {
+        spec.item_id: Item(
+            spec.item_id, "gpcm", spec.scores, slope=1, intercepts=tuple(intercepts[columns == column])
+        )
+        for column, spec in enumerate(responses.items)
+    }
 
 
 def _statistics(counts: np.ndarray) -> tuple[float, float, float]:

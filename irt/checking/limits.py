@@ -10,8 +10,8 @@ class FitLimits(Settings):
 
     misfit_level: float = Field(default=0.01, ge=0.005, lt=1)
     """The chance that a check finds significant misfit anywhere in a wave that follows the model."""
-    max_item_rmsd: float = Field(default=0.05, ge=0)
+    max_item_rmsd: float = Field(default=0.04, ge=0)
     max_pair_correlation: float = Field(default=0.2, ge=0)
-    max_misfitting_share: float = Field(default=0.03, ge=0)
-    max_raw_score_gap: float = Field(default=0.02, ge=0)
+    max_misfitting_share: float = Field(default=0.02, ge=0)
+    max_raw_score_gap: float = Field(default=0.025, ge=0)
     min_reliability: float = Field(default=0.7, ge=0, le=1)

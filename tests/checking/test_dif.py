@@ -7,7 +7,7 @@ from scipy import stats
 from irt.checking import mantel_haenszel
 from irt.errors import InputError
 from irt.responses import Responses
-from irt.simulation import draw_items, draw_responses
+from irt.simulation import draw_items, draw_responses, simulate
 from tests.checking.truth import blanked, mixed_items
 
 
@@ -70,6 +70,19 @@ def test_every_value_meets_the_commonest_and_missing_values_are_left_out():
     table = mantel_haenszel(responses, school)
     assert table["focal"].unique().tolist() == ["s9", "s10"]
     assert (table[["n_reference", "n_focal"]] == [300, 100]).all(axis=None)
+
+
+@pytest.mark.parametrize(("model", "categories"), [("rasch", 2), ("gpcm", 3)])
+def test_an_abler_group_on_a_harder_paper_is_not_bias(model, categories):
+    simulation = simulate(grades=2, waves=1, students=3000, growth=1, model=model, categories=categories)
+    frame = simulation.frame()
+    responses = Responses(
+        tuple(simulation.items.values()), frame[list(simulation.items)].fillna(-1).to_numpy("int8")
+    )
+    anchors = mantel_haenszel(responses, frame["grade"]).dropna()
+    assert anchors["category"].tolist() == ["A"] * 10
+    # Half the size at which class B starts. Equating the papers by their proportions correct gives 1.
+    assert abs(anchors["log_odds_ratio"].mean()) < 0.21
 
 
 def test_an_item_that_one_group_never_saw_or_never_solved():
