@@ -19,10 +19,17 @@ INK, MUTED, FAINT, GRID, ALERT = "#1f2933", "#5f6b7a", "#a9b3bf", "#e6eaee", "#c
 # The first six follow Okabe and Ito, and stay apart under colour blindness.
 _PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a4c93", "#7f5539", "#607d3b")
 BLUE = _PALETTE[0]
+_RAMP = ((176, 58), (150, 32), (214, 104))
 
 
 def colour(index: int) -> str:
     return _PALETTE[index % len(_PALETTE)]
+
+
+def shade(index: int, of: int) -> str:
+    """From light to dark, for series that have an order."""
+    share = index / (of - 1) if of > 1 else 1
+    return "#" + bytes(round(light + share * (dark - light)) for light, dark in _RAMP).hex()
 
 
 def floats(values: Numbers) -> list[float]:

@@ -12,6 +12,7 @@ from irt.gates import blocking, gates_table
 from irt.inference.result import Attempt, Fit
 from irt.models.item import Item
 from irt.report.settings import MIN_GROUP_SIZE
+from irt.scoring.settings import PinnedScale
 from irt.tables import items_table, populations_table
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class Report:
     """By wave, oldest first, with grades as their groups."""
     diagnostics: pd.DataFrame | None = None
     attempts: pd.DataFrame | None = None
+    scale: PinnedScale | None = None
     provenance: Mapping[str, str] = field(default_factory=dict)
     min_group_size: int = MIN_GROUP_SIZE
 
@@ -103,7 +105,9 @@ def group_name(wave: str, grade: str) -> str:
     """`all` is the grade of data that names none."""
     if grade == "all":
         return wave or "All students"
-    return f"{grade}, {wave}" if wave else grade
+    # A bare 3 reads as a count, while a year that serves as a group's label does not.
+    name = f"Grade {grade}" if grade.isdecimal() and len(grade) < 3 else grade
+    return f"{name}, {wave}" if wave else name
 
 
 def with_text_labels(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Draws charts in Matplotlib, with users' text as text: `$x_$` is no formula, and Japanese has a font."""
 
 import math
+import textwrap
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -64,7 +65,8 @@ def draw(charts: Sequence[Chart]) -> Figure:
 
 
 def _panels(charts: Sequence[Chart]) -> Figure:
-    width, height = (max(chart.size[side] for chart in charts) + 40 for side in (0, 1))
+    width = max(chart.size[0] for chart in charts) + 40
+    height = max(chart.size[1] + 55 + 25 * bool(chart.legend()) for chart in charts)
     columns = min(len(charts), max(1, _ROW_WIDTH // width))
     rows = math.ceil(len(charts) / columns)
     inches = columns * width / _PIXELS_PER_INCH, rows * height / _PIXELS_PER_INCH
@@ -82,15 +84,29 @@ def _panel(axes: Axes, chart: Chart) -> None:
             axis.set_ticks(list(wanted.ticks), list(wanted.ticks.values()))
     x_limits, y_limits = chart.limits()
     axes.set(xlim=x_limits, ylim=y_limits, axisbelow=True)
-    title = f"{chart.title}\n{chart.note}".strip()
-    axes.set_title(title, loc="left", size=10, color=ALERT if chart.flagged else INK)
+    title = textwrap.fill(chart.title, chart.size[0] // (8 if chart.title.isascii() else 14))
+    axes.set_title(title, loc="left", size=11, color=ALERT if chart.flagged else INK, pad=19)
+    axes.annotate(chart.note, (0, 1), (0, 7), "axes fraction", "offset points", color=MUTED, size=8.5)
     axes.grid(axis="y", color=GRID)
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.spines["bottom"].set_color(FAINT)
     axes.tick_params(color=FAINT, labelcolor=MUTED, labelsize=9, left=False)
     if legend := chart.legend():
         handles = [artists[id(mark)] for mark in legend]
-        axes.legend(handles, [mark.label for mark in legend], frameon=False, fontsize=8)
+        # Under the axis and its label, where it hides nothing.
+        axes.legend(
+            handles,
+            [mark.label for mark in legend],
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            borderaxespad=4 if chart.x.label else 2.4,
+            ncols=chart.size[0] // 120,
+            frameon=False,
+            fontsize=8.5,
+            labelcolor=MUTED,
+            handletextpad=0.4,
+            columnspacing=1,
+        )
 
 
 def _mark(axes: Axes, mark: Mark, depth: int) -> Artist:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from irt.labels import natural_sorted
-from irt.report.charts import FAINT, Axis, Band, Chart, Labels, Line, Mark, Points, colour
+from irt.report.charts import FAINT, Axis, Band, Chart, Labels, Line, Mark, Points, colour, shade
 from irt.report.content import Group, group_name
 
 Z_95 = 1.959964
@@ -100,10 +100,12 @@ def _by_cohort(table: pd.DataFrame, chains: list[list[Group]], waves: list[str],
         rows = rows.reset_index()
         x = _places(rows["wave"], waves)
         if place < len(chains):
-            marks += _series(x, rows, colour(place), f"{rows['grade'][0]} of {rows['wave'][0]}")
+            marks += _series(
+                x, rows, colour(place), f"{group_name('', rows['grade'][0])} of {rows['wave'][0]}"
+            )
         elif not rows.empty:
             marks.append(
-                Points(x, rows["mean"], FAINT, "Not followed", 4.5, low=rows["low"], high=rows["high"])
+                Points(x, rows["mean"], FAINT, "One wave only", 4.5, low=rows["low"], high=rows["high"])
             )
         marks.append(Labels(x, rows["mean"], rows["grade"].tolist(), align="right", offset=(-9, 8)))
     note = "Each line follows students as they move up the grades"
@@ -115,11 +117,15 @@ def _over_waves(table: pd.DataFrame, waves: list[str], grades: list[str], unit: 
     for place, grade in enumerate(grades):
         rows = table[table["grade"] == grade]
         x = _places(rows["wave"], waves, place, len(grades))
-        marks += _series(x, rows, colour(place), grade if len(grades) > 1 else "")
+        if len(grades) == 1:
+            marks += [*_series(x, rows, colour(0)), _values(x, rows)]
+        else:
+            # Not the cohorts' colours, which stand next to these.
+            marks += _series(x, rows, shade(place, len(grades)), group_name("", grade))
+            marks.append(Labels(x[-1:], rows["mean"][-1:], [grade], offset=(10, 0)))
     title, note = "Trend of each grade", "Each line compares one grade across waves"
     if len(grades) == 1:
         title, note = "Trend across waves", "The mean, with its 95% interval"
-        marks.append(_values(x, table))
     return Chart(title, Axis.of_labels("Wave", waves, 0.35), Axis(unit), marks, _SIZE, note)
 
 

@@ -4,9 +4,9 @@ import pandas as pd
 from markupsafe import Markup
 
 from irt.report.content import group_name
+from irt.report.frames import newest_first, without_blank
 from irt.report.growth_charts import digits, growth_charts, means
-from irt.report.page import Section, details, heading, number, paragraph, plots, table
-from irt.report.sections import newest_first, without_blank
+from irt.report.page import Section, beside, details, heading, number, paragraph, plots, table
 from irt.report.shown import Shown
 
 _VERDICTS = {
@@ -29,15 +29,13 @@ def growth_section(shown: Shown, min_group_size: int) -> Section:
     if len(rows) == 1:
         return Section("Groups", [listed, hidden], f"{unit} of the latent distribution.")
     changes = [*_matched(shown.matched_growth, decimals), *_trend(shown.trend, decimals)]
-    charts = plots(growth_charts(shown.groups, shown.matched_growth))
-    linked = (
-        "sampling and linking error" if any("link_se" in name for name in shown.groups) else "sampling error"
-    )
-    intro = (
-        "Each group's mean on the common scale. The 95% intervals are of its distance from the reference "
-        f"group, and hold {linked}."
-    )
-    return Section("Growth", [charts, hidden, heading("Groups"), listed, *changes], intro)
+    charts = growth_charts(shown.groups, shown.matched_growth)
+    error = "sampling and linking" if "link_se" in shown.groups else "sampling"
+    intro = f"Each group's mean on the common scale, with a 95% interval for {error} error."
+    if (rows["low"] == rows["high"]).any():
+        intro += " The reference group defines the scale."
+    lead = [beside(plots(charts), listed)] if len(charts) == 1 else [plots(charts), heading("Groups"), listed]
+    return Section("Growth" if rows["wave"].nunique() > 1 else "Groups", [*lead, hidden, *changes], intro)
 
 
 def _with_interval(rows: pd.DataFrame, decimals: int, signed: bool = False) -> pd.DataFrame:

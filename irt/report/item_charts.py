@@ -13,7 +13,6 @@ from irt.report.charts import (
     INK,
     MUTED,
     Axis,
-    Band,
     Bars,
     Chart,
     Labels,
@@ -66,7 +65,7 @@ def item_curve(item: Item, groups: Sequence[Observed] = (), flagged: bool = Fals
             min(group.theta.min() for group in groups),
             max(group.theta.max() for group in groups),
         )
-        middle, half = round(lowest + highest) / 2, max(3.5, (highest - lowest) / 2 + 1)
+        middle, half = round(lowest + highest) / 2, max(2.75, (highest - lowest) / 2 + 0.75)
         low, high = middle - half, middle + half
     theta = np.linspace(low, high, 161)
     curve = item.expected_category(theta) / (item.categories - 1)
@@ -184,7 +183,7 @@ def anchor_chart(title: str, anchors: pd.DataFrame, reach: float | None = None) 
     dropped, kept = ranked[ranked["status"] == "dropped"], ranked[ranked["status"] != "dropped"]
     marks: list[Mark] = [
         Rule(y=0, colour=MUTED, dashed=False),
-        Points(kept.index, kept["shift"], BLUE, "Kept"),
+        Points(kept.index, kept["shift"], BLUE, "" if dropped.empty else "Kept"),
     ]
     if not dropped.empty:
         marks.append(Points(dropped.index, dropped["shift"], ALERT, "Dropped", 4.5, hollow=True))
@@ -223,16 +222,24 @@ def anchor_reach(anchors: pd.DataFrame) -> float:
     return 1.15 * np.abs(shifts[np.isfinite(shifts)]).max(initial=0.7)
 
 
-def raw_score_chart(title: str, counts: pd.DataFrame, note: str = "") -> Chart:
-    """From `score` and `observed`, with the model's `expected`, `low` and `high` if they are there."""
+def raw_score_chart(title: str, counts: pd.DataFrame, students: int = 0) -> Chart:
+    """From `score` and `observed`, with the model's `expected`, `low` and `high` if they are there.
+
+    `students` is the size of the group, of which the counts may be a sample.
+    """
+    shown = int(counts["observed"].sum())
+    note = f"A random {shown:,} of {students:,} students" if shown < students else counted(shown, "student")
     predicted = "expected" in counts
     width = 0.85 * np.diff(counts["score"]).min(initial=1)
     marks: list[Mark] = [
-        Bars(counts["score"], counts["observed"], width, label="Observed" * predicted, opacity=0.55)
+        Bars(counts["score"], counts["observed"], width, label="Observed" * predicted, opacity=0.45)
     ]
     if predicted:
-        marks.append(Band(counts["score"], counts["low"], counts["high"], colour(1), "95% band", 0.22))
-        marks.append(Line(counts["score"], counts["expected"], colour(1), "Predicted", width=1.6))
+        marks += [
+            Line(counts["score"], counts["expected"], colour(1), "Predicted"),
+            Line(counts["score"], counts["low"], colour(1), "95% band", dashed=True, width=1),
+            Line(counts["score"], counts["high"], colour(1), dashed=True, width=1),
+        ]
     ticks = {score: f"{score:g}" for score in counts["score"]} if len(counts) < 9 else None
     return Chart(title, Axis("Raw score", ticks), Axis("Students"), marks, THIRD, note)
 

@@ -12,9 +12,9 @@ from irt.models.item import Item
 from irt.report import item_charts
 from irt.report.charts import Chart
 from irt.report.content import group_name
+from irt.report.frames import newest_first, without_blank
 from irt.report.item_charts import Observed
 from irt.report.page import Section, counted, details, heading, number, paragraph, plots, table
-from irt.report.sections import newest_first, without_blank
 from irt.report.shown import Shown, by_group
 
 # A bank only grows. These hold its curves to a few megabytes.
@@ -26,6 +26,9 @@ _MOST_ROWS = 200
 def items_section(items: pd.DataFrame) -> Section:
     if items.empty:
         return Section("Items", [])
+    items = items.sort_values("item_id", key=lambda ids: ids.map(natural_key), kind="stable")
+    if "field_test" in items:
+        items = items.assign(role=items["field_test"].map({1: "field test"}))
     items = without_blank(items)
     parameters = [name for name in items if re.fullmatch(r"[acde]|b\d*", name)]
     cells = {}
@@ -38,7 +41,7 @@ def items_section(items: pd.DataFrame) -> Section:
     headers = {
         "item_id": "Item",
         "version": "Version",
-        "wave": "Wave",
+        "wave": "Calibrated in",
         "role": "Role",
         "model": "Model",
         "scores": "Scores",
@@ -63,7 +66,7 @@ def curves_section(shown: Shown) -> Section:
         if len(fit)
         else set()
     )
-    groups: dict[Item, list[Observed]] = defaultdict(list)
+    groups: dict[Item, list[tuple[bool, Observed]]] = defaultdict(list)
     flagged: set[Item] = set()
     age: dict[Item, int] = {}
     waves = list(dict.fromkeys(wave for wave, _ in shown.tests))[::-1]
@@ -76,11 +79,10 @@ def curves_section(shown: Shown) -> Section:
             if misfit:
                 flagged.add(item)
             if item_id in observed:
-                groups[item].insert(0 if misfit else len(groups[item]), observed[item_id])
+                groups[item].append((misfit, observed[item_id]))
     order = sorted(age, key=lambda item: (item not in flagged, age[item], natural_key(item.item_id)))
     charts = [
-        item_charts.item_curve(item, groups[item][:_MOST_GROUPS_A_CURVE], item in flagged)
-        for item in order[:MOST_CURVES]
+        item_charts.item_curve(item, _drawn(groups[item]), item in flagged) for item in order[:MOST_CURVES]
     ]
     rest = f"{counted(len(charts[_OPEN_CURVES:]), 'more item')}"
     if len(order) > MOST_CURVES:
@@ -88,12 +90,19 @@ def curves_section(shown: Shown) -> Section:
     intro = "Expected score, as a share of the item's top score, against ability (θ)."
     if curves:
         intro += (
-            " Dots are the observed proportions of score groups, with two standard errors either way; the "
-            "line should run through them. Items that misfit come first, then the newest."
+            " Dots are the observed proportions of score groups in up to three of the item's tests, with two "
+            "standard errors either way; the line should run through them. Items that misfit come first, "
+            "then the newest."
         )
     return Section(
         "Item curves", [plots(charts[:_OPEN_CURVES]), details(rest, plots(charts[_OPEN_CURVES:]))], intro
     )
+
+
+def _drawn(groups: list[tuple[bool, Observed]]) -> list[Observed]:
+    """Groups that misfit win a place over newer ones."""
+    places = sorted(range(len(groups)), key=lambda place: not groups[place][0])[:_MOST_GROUPS_A_CURVE]
+    return [groups[place][1] for place in sorted(places)]
 
 
 def _by_wave(waves: list[str], charts_of: Callable[[str], list[list[Chart]]]) -> list[Markup]:
@@ -131,14 +140,14 @@ def precision_section(shown: Shown) -> Section:
 
     intro = (
         "A test measures best where its items are. Information is that of the average student's paper: each "
-        "item counts by the share of the group that answered it."
+        "item counts by the share of the group that answered it. Groups that sat the same paper share a line."
     )
     waves = list(dict.fromkeys(wave for wave, _ in [*mapped, *information]))
     return Section("Precision", _by_wave(waves, charts_of), intro)
 
 
 def checks_section(shown: Shown) -> Section:
-    raw_scores = by_group(shown.check("raw_scores"))
+    raw_scores, sizes = by_group(shown.check("raw_scores")), by_group(shown.check("groups"), "n")
     summary = {
         "wave": "Wave",
         "grade": "Grade",
@@ -154,7 +163,7 @@ def checks_section(shown: Shown) -> Section:
     def charts_of(wave: str) -> list[list[Chart]]:
         return [
             [
-                item_charts.raw_score_chart(f"Raw scores: {group_name(*group)}", counts)
+                item_charts.raw_score_chart(f"Raw scores: {group_name(*group)}", counts, sizes[group].item())
                 for group, counts in raw_scores.items()
                 if group[0] == wave
             ]

@@ -79,6 +79,11 @@ def details(summary: str, *blocks: Markup) -> Markup:
     return _blocks().details(summary, blocks) if any(blocks) else Markup()
 
 
+def beside(*blocks: Markup) -> Markup:
+    """Side by side, where the window is wide enough."""
+    return Markup('<div class="beside">{}</div>').format(Markup().join(blocks))
+
+
 def plots(charts: Iterable[Chart]) -> Markup:
     """A grid whose columns are about as wide as the charts."""
     charts = list(charts)

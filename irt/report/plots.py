@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -99,10 +100,9 @@ def raw_scores(source: Responses | Mapping[str, Responses] | FitChecks) -> Figur
     if isinstance(source, Responses):
         source = {"Raw scores": source}
     if isinstance(source, Mapping):
-        counts = {label: _score_counts(responses) for label, responses in source.items()}
-    else:
-        counts = dict(iter(source.raw_scores.groupby("group", sort=False)))
-    return draw([item_charts.raw_score_chart(label, table) for label, table in counts.items()])
+        return draw([item_charts.raw_score_chart(label, _score_counts(own)) for label, own in source.items()])
+    sizes, counts = source.groups.set_index("group")["n"], source.raw_scores.groupby("group", sort=False)
+    return draw([item_charts.raw_score_chart(label, own, sizes[label]) for label, own in counts])
 
 
 def _score_counts(responses: Responses) -> pd.DataFrame:
@@ -138,45 +138,33 @@ def student(pages: StudentPages, student_id: str) -> Figure:
 
 def trace(fit: Fit, parameters: Sequence[str] | None = None) -> Figure:
     """Each chain's density and path; by default for the six parameters that converged worst."""
-    return _through_arviz(
-        "plot_trace", fit, parameters, 6, compact=False, backend_kwargs={"layout": "constrained"}
-    )
+    draws = _draws(fit, parameters, 6)
+    return _through_arviz("plot_trace", draws, compact=False, figsize=(11, 1.7 * len(draws)))
 
 
 def autocorrelation(fit: Fit, parameters: Sequence[str] | None = None) -> Figure:
     """By default for the six parameters that converged worst."""
+    draws = _draws(fit, parameters, 6)
+    rows, columns = math.ceil(len(draws) / 3), min(len(draws), 3)
+    size = 3.6 * columns, 2.2 * rows
     return _through_arviz(
-        "plot_autocorr",
-        fit,
-        parameters,
-        6,
-        combined=True,
-        max_lag=40,
-        backend_kwargs={"layout": "constrained"},
+        "plot_autocorr", draws, combined=True, max_lag=40, textsize=9, grid=(rows, columns), figsize=size
     )
 
 
 def forest(fit: Fit, parameters: Sequence[str] | None = None) -> Figure:
     """95% highest-density intervals; by default for the thirty parameters that converged worst."""
+    draws = _draws(fit, parameters, 30)
+    size = 7, 1 + 0.25 * len(draws)
     return _through_arviz(
-        "plot_forest",
-        fit,
-        parameters,
-        30,
-        combined=True,
-        hdi_prob=0.95,
-        backend_kwargs={"layout": "constrained"},
+        "plot_forest", draws, combined=True, hdi_prob=0.95, markersize=4, textsize=9, figsize=size
     )
 
 
-def _through_arviz(
-    plot: str, fit: Fit, parameters: Sequence[str] | None, worst: int, **options: Any
-) -> Figure:
+def _draws(fit: Fit, parameters: Sequence[str] | None, worst: int) -> dict[str, np.ndarray]:
     """`parameters` are full names, such as `slope[M1]`, or kinds, such as `slope`."""
     if fit.draws is None:
         raise InputError("This fit is a mode and has no draws to plot. Fit with the method mcmc.")
-    from irt.inference.convergence import az
-
     names = list(fit.covariance.index)
     if parameters is None:
         chosen = list(fit.diagnostics.index[worst_first(fit.diagnostics)[0][:worst]])
@@ -188,11 +176,15 @@ def _through_arviz(
             chosen += found
     if not 0 < len(chosen) <= _MOST_PARAMETERS:
         raise InputError(f"A figure holds 1 to {_MOST_PARAMETERS} parameters, not {len(chosen)}.")
-    posterior = az.convert_to_dataset({name: fit.draws[..., names.index(name)] for name in chosen})
+    return {name: fit.draws[..., names.index(name)] for name in chosen}
+
+
+def _through_arviz(plot: str, draws: dict[str, np.ndarray], **options: Any) -> Figure:
+    from irt.inference.convergence import az
+
+    options |= {"backend": "matplotlib", "backend_kwargs": {"layout": "constrained"}, "show": False}
     # ArviZ would otherwise draw only the first forty.
     with az.rc_context({"plot.max_subplots": None}):
         return with_plain_text(
-            lambda: (
-                np.ravel(getattr(az, plot)(posterior, backend="matplotlib", show=False, **options))[0].figure
-            )
+            lambda: np.ravel(getattr(az, plot)(az.convert_to_dataset(draws), **options))[0].figure
         )

@@ -1,4 +1,4 @@
-"""The sections that say whether to trust a result: gates, data findings, anchors and convergence."""
+"""The sections that say whether to trust a result: gates, data findings and convergence."""
 
 import math
 
@@ -7,13 +7,32 @@ import pandas as pd
 from markupsafe import Markup
 
 from irt.inference.options import ConvergenceLimits
-from irt.report.content import group_name
-from irt.report.item_charts import anchor_chart, anchor_reach
-from irt.report.page import Section, counted, details, heading, number, paragraph, plots, table
-from irt.report.shown import by_group
+from irt.report.frames import newest_first, without_blank
+from irt.report.page import Section, counted, details, heading, number, table
 
 _TONES = {"pass": "pass", "warn": "warn", "waived": "warn"}
 _WORST_PARAMETERS = 12
+_MEANINGS = {
+    "connected": "Tests that no shared item ties to the scale",
+    "anchor_count": "Usable anchors that hold a grade",
+    "anchors_dropped": "Share of a grade's anchors that drifted",
+    "link_agreement": "Gap between two ways of linking, beyond chance, in SDs",
+    "trend": "A grade's change from one wave to the next, in SDs",
+    "grade_order": "A grade's lead over the one below it, in SDs",
+    "r_hat": "Disagreement between chains, for the worst parameter",
+    "ess_bulk": "Effective draws for the worst parameter's centre",
+    "ess_tail": "Effective draws for the worst parameter's interval",
+    "chains": "Chains that were run",
+    "divergences": "Transitions that diverged",
+    "grid": "How far a finer grid of abilities moves the estimates, in SDs",
+    "item_fit": "Largest gap between an item's answers and its curve, beyond chance",
+    "local_dependence": "Largest residual correlation of two items, beyond chance",
+    "person_fit": "Share of very unlikely answer patterns, if beyond chance",
+    "raw_score_fit": "Gap between observed and predicted raw scores, beyond chance",
+    "reliability": "Of the least reliable test",
+    "grade_changes": "Share of students now in a lower grade",
+    "year_to_year_correlation": "Of the same students' abilities in two waves",
+}
 
 
 def tones_of(gates: pd.DataFrame) -> pd.Series:
@@ -21,19 +40,6 @@ def tones_of(gates: pd.DataFrame) -> pd.Series:
     if gates.empty:
         return pd.Series([], dtype="str")
     return gates["verdict"].astype("str").map(_TONES).fillna("block")
-
-
-def without_blank(frame: pd.DataFrame) -> pd.DataFrame:
-    """Drops the columns that say nothing: empty ones, and the wave or grade of data that has none."""
-    blank = [name for name in frame if frame[name].isna().all()]
-    labels = frame.columns.intersection(["wave", "grade", "from_grade", "to_grade", "fit"])
-    return frame.drop(columns=blank + [name for name in labels if frame[name].isin(["", "all"]).all()])
-
-
-def newest_first(frame: pd.DataFrame, column: str = "wave") -> pd.DataFrame:
-    if column not in frame:
-        return frame
-    return frame.iloc[np.argsort(-pd.factorize(frame[column])[0], kind="stable")]
 
 
 def _gate_number(value: float, other: float) -> str:
@@ -60,7 +66,31 @@ def _gates_table(gates: pd.DataFrame) -> Markup:
     return table(without_blank(shown), headers, tones=tones_of(gates), right=("value", "limit"))
 
 
-def gates_table_block(gates: pd.DataFrame, noun: str = "gate") -> Markup:
+def _range(values: pd.Series, others: pd.Series) -> str:
+    ends = (_gate_number(values.iloc[row], others.iloc[row]) for row in (values.argmin(), values.argmax()))
+    return " to ".join(dict.fromkeys(ends))
+
+
+def _overview(passed: pd.DataFrame) -> Markup:
+    """One row a gate, however many waves, grades and fits met it."""
+    rows = [
+        (
+            name,
+            _MEANINGS.get(name),
+            len(own),
+            _range(own["value"], own["limit"]),
+            _range(own["limit"], own["value"]),
+        )
+        for name, own in passed.dropna(subset=["value", "limit"]).groupby("gate", sort=False)
+    ]
+    headers = {"gate": "Gate", "meaning": "Measures", "times": "Times", "values": "Values", "limit": "Limit"}
+    frame = pd.DataFrame(rows, columns=list(headers)).assign(verdict="pass")
+    if (frame["times"] == 1).all():
+        del headers["times"]
+    return table(frame, {"verdict": "Verdict", **headers}, tones=frame["verdict"], right=("values", "limit"))
+
+
+def gates_table_block(gates: pd.DataFrame, noun: str = "gate", overview: bool = False) -> Markup:
     """Blocks, then warnings, in the open; what passed is one click away."""
     if gates.empty:
         return Markup()
@@ -71,7 +101,9 @@ def gates_table_block(gates: pd.DataFrame, noun: str = "gate") -> Markup:
     if raised.empty and len(passed) <= 12:
         return _gates_table(passed)
     summary = f"{'All ' * raised.empty}{counted(len(passed), noun)} passed"
-    return _gates_table(raised) + details(summary, _gates_table(passed))
+    # After a block, a table of passes would only bury the cause.
+    glance = _overview(passed) if overview and not (tones == "block").any() else Markup()
+    return _gates_table(raised) + glance + details(summary, _gates_table(passed))
 
 
 def gates_section(gates: pd.DataFrame) -> Section:
@@ -79,46 +111,12 @@ def gates_section(gates: pd.DataFrame) -> Section:
         "Each gate holds a measured value against a limit. A block stops the result; a warning asks for a "
         "look."
     )
-    return Section("Gates", [gates_table_block(gates)], intro)
+    return Section("Gates", [gates_table_block(gates, overview=True)], intro)
 
 
 def findings_section(findings: pd.DataFrame) -> Section:
-    intro = "Checks on the answers before anything was fitted, and on the scores before they were written."
+    intro = "Checks on the answers, made before anything was fitted."
     return Section("Data findings", [gates_table_block(findings, "check")], intro)
-
-
-def anchors_section(anchors: pd.DataFrame) -> Section:
-    if anchors.empty:
-        return Section("Anchors", [])
-    anchors = newest_first(anchors)
-    reach = anchor_reach(anchors)
-    charts = [anchor_chart(group_name(*group), rows, reach) for group, rows in by_group(anchors).items()]
-    headers = {
-        "status": "Status",
-        "wave": "Wave",
-        "grade": "Grade",
-        "item_id": "Item",
-        "against": "Compared with",
-        "shift": "Shift",
-        "gap": "Gap between curves",
-        "p_value": "p",
-    }
-
-    def listed(rows: pd.DataFrame) -> Markup:
-        tones = rows["status"].map({"dropped": "block", "kept": "pass"}).fillna("")
-        return table(without_blank(rows), headers, {"gap": 3, "p_value": 4}, tones)
-
-    dropped = anchors[anchors["status"] == "dropped"]
-    intro = (
-        "How far each anchor moved against the bank or another grade, once the tests were linked; above "
-        "zero is easier. A dropped anchor ties nothing, and still counts in the score with fresh "
-        "parameters."
-    )
-    blocks = [plots(charts[:6]), details(f"{counted(len(charts[6:]), 'more group')}", plots(charts[6:]))]
-    blocks += [listed(dropped) or paragraph("No anchor was dropped.")]
-    return Section(
-        "Anchors", [*blocks, details(f"All {counted(len(anchors), 'comparison')}", listed(anchors))], intro
-    )
 
 
 def worst_first(diagnostics: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -161,8 +159,9 @@ def convergence_section(diagnostics: pd.DataFrame | None, attempts: pd.DataFrame
             else [details("Every attempt at sampling", listed)]
         )
     intro = (
-        f"The {len(worst)} worst of {counted(len(diagnostics), 'parameter')}, worst first. R-hat is near 1 "
-        "when the chains agree; ESS is the number of independent draws that they are worth."
+        f"The {len(worst)} worst of {counted(len(diagnostics), 'parameter')}, by how near any of the three "
+        "figures comes to its limit. R-hat is near 1 when the chains agree; ESS is the number of "
+        "independent draws that they are worth."
     )
     return Section("Convergence", blocks, intro)
 
@@ -170,4 +169,7 @@ def convergence_section(diagnostics: pd.DataFrame | None, attempts: pd.DataFrame
 def _attempts_table(attempts: pd.DataFrame) -> Markup:
     headers = {name: name.replace("_", " ").capitalize() for name in attempts}
     headers |= {"r_hat": "Worst R-hat", "ess": "Least ESS"}
-    return table(without_blank(attempts), headers, {"r_hat": 4, "ess": 0})
+    # An attempt that ended at 399.6 was continued, and must not read 400.
+    return table(
+        without_blank(attempts.assign(ess=np.floor(attempts["ess"]))), headers, {"r_hat": 4, "ess": 0}
+    )

@@ -59,6 +59,7 @@ class StudentPages:
         *,
         waves: Sequence[str] | None = None,
         title: str = "",
+        release: int | None = None,
         language: str = "en",
     ) -> None:
         if language not in WORDINGS:
@@ -73,6 +74,7 @@ class StudentPages:
         self.wave = order[-1] if wave is None else wave
         self.waves = order[: order.index(self.wave) + 1]
         self.scale, self.title, self.language, self.words = scale, title, language, WORDINGS[language]
+        self.release = release
         self._scores = scores[scores["wave"].isin(self.waves)]
         growth = (
             pd.DataFrame(columns=["student_id", "from_wave", "to_wave", "gain", "verdict"])

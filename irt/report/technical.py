@@ -1,15 +1,21 @@
 """report.html: the verdict and the growth picture, then the evidence for them."""
 
 from pathlib import Path
+from textwrap import shorten
 
 import pandas as pd
 
-from irt.report import item_sections, sections
+from irt.report import item_sections
+from irt.report.anchor_section import anchors_section
 from irt.report.content import Report
+from irt.report.frames import newest_first
 from irt.report.growth_section import growth_section
 from irt.report.page import Verdict, counted, render_page
+from irt.report.sections import convergence_section, findings_section, gates_section, tones_of
 from irt.report.shown import Shown, what_to_show
+from irt.scoring.settings import PinnedScale
 
+_MOST_WARNINGS = 4
 _NOT_GATED = (
     "These estimates are a posterior mode with approximate standard errors. No chains were run and "
     "convergence was not checked, so they cannot be banked or published."
@@ -21,20 +27,20 @@ def render_report(report: Report) -> str:
     shown = what_to_show(report)
     verdict = _verdict(report, shown)
     growth = growth_section(shown, report.min_group_size)
-    trust = [sections.gates_section(shown.gates), sections.findings_section(shown.findings)]
-    if verdict.tone == "block" and (sections.tones_of(shown.findings) == "block").any():
+    trust = [gates_section(shown.gates), findings_section(shown.findings)]
+    if verdict.tone == "block" and (tones_of(shown.findings) == "block").any():
         trust.reverse()
     parts = [
         # The reader of a blocked run came for the cause.
         *([*trust, growth] if verdict.tone == "block" else [growth, *trust]),
-        sections.anchors_section(shown.anchors),
+        anchors_section(shown.anchors),
         item_sections.items_section(shown.items),
         item_sections.curves_section(shown),
         item_sections.precision_section(shown),
-        sections.convergence_section(report.diagnostics, report.attempts),
+        convergence_section(report.diagnostics, report.attempts),
         item_sections.checks_section(shown),
     ]
-    return render_page(report.title, parts, verdict, report.provenance, _summary(shown))
+    return render_page(report.title, parts, verdict, report.provenance, _summary(shown, report.scale))
 
 
 def write_report(report: Report, path: Path | str) -> None:
@@ -42,8 +48,8 @@ def write_report(report: Report, path: Path | str) -> None:
 
 
 def _verdict(report: Report, shown: Shown) -> Verdict:
-    gates = pd.concat([shown.gates, shown.findings], ignore_index=True)
-    tones = sections.tones_of(gates)
+    gates = newest_first(pd.concat([shown.gates, shown.findings], ignore_index=True))
+    tones = tones_of(gates)
     blocks, warnings = gates[tones == "block"], gates[tones == "warn"]
     if report.status == "blocked" or len(blocks):
         if blocks.empty:
@@ -55,10 +61,12 @@ def _verdict(report: Report, shown: Shown) -> Verdict:
     if warnings.empty:
         return Verdict("pass", f"Passed all {len(gates)} gates and checks", report.message)
     lines = [
-        f"Wave {wave}: {_names(own)}" if wave else _names(own)
-        for wave, own in sections.newest_first(warnings).groupby("wave", sort=False)
+        f"{f'{row.wave}, ' * bool(row.wave)}{row.gate}: {shorten(row.detail, 135, placeholder=' …')}"
+        for row in warnings.head(_MOST_WARNINGS).fillna({"detail": ""}).itertuples()
     ]
-    message = "\n".join([*lines[:3], *["…"] * (len(lines) > 3), report.message]).strip()
+    if len(rest := warnings[_MOST_WARNINGS:]):
+        lines.append(f"And {len(rest)} more: {_names(rest)}.")
+    message = "\n".join([report.message, *lines]).strip()
     return Verdict("warn", f"Passed, with {counted(len(warnings), 'warning')}", message)
 
 
@@ -66,7 +74,7 @@ def _names(gates: pd.DataFrame) -> str:
     return ", ".join(gates["gate"].unique())
 
 
-def _summary(shown: Shown) -> dict[str, str]:
+def _summary(shown: Shown, scale: PinnedScale | None) -> dict[str, str]:
     summary = {}
     for name in ("wave", "grade"):
         if (count := shown.groups[name].nunique()) > 1:
@@ -79,4 +87,6 @@ def _summary(shown: Shown) -> dict[str, str]:
         summary["Anchors dropped"] = f"{(shown.anchors['status'] == 'dropped').sum()} of {len(shown.anchors)}"
     if reliability := shown.check("groups").get("reliability", pd.Series()).dropna().tolist():
         summary["Reliability"] = " to ".join(dict.fromkeys(f"{end(reliability):.2f}" for end in (min, max)))
+    if scale:
+        summary["Scaled score"] = f"{scale.mean:g} + {scale.points:.4g} θ"
     return summary

@@ -34,6 +34,7 @@ class Wording(NamedTuple):
     reasons: dict[str, str]
     other_reason: str
     footnote: str
+    release: str
 
 
 ENGLISH = Wording(
@@ -93,6 +94,7 @@ ENGLISH = Wording(
         "year even though the questions differ. The likely range is a 95% interval, and a change is called "
         "clear only when it is too large, at that same 95%, to come from measurement error."
     ),
+    release="(Release {})",
 )
 
 JAPANESE = Wording(
@@ -150,6 +152,7 @@ JAPANESE = Wording(
         "保護者の方へ：スコアはどの回・どの学年でも共通の尺度で表しているため、問題が違っても比べられます。"
         "「実力の範囲」は95%の区間です。変化は、同じ95%の基準で測定誤差を超えた場合にだけ、上がった・下がったと判定しています。"
     ),
+    release="（第{}版）",
 )
 
 WORDINGS = {"en": ENGLISH, "ja": JAPANESE}

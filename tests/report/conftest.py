@@ -5,7 +5,7 @@ import pytest
 
 from irt.report import StudentPages
 from irt.simulation import simulate
-from tests.report.example import GRADE_NAMES, ITEM_NAMES, run_waves, scale_for
+from tests.report.example import GRADE_NAMES, ITEM_NAMES, run_waves
 
 OFFLINE = [
     "--disable-background-networking",
@@ -25,9 +25,7 @@ def report():
 
 @pytest.fixture
 def pages(report):
-    return lambda **options: StudentPages(
-        report.scores, report.growth, scale_for(GRADE_NAMES.values()), **options
-    )
+    return lambda **options: StudentPages(report.scores, report.growth, report.scale, **options)
 
 
 @pytest.fixture(autouse=True)

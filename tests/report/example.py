@@ -16,17 +16,13 @@ SCRIPT = "<script>alert(1)</script>"
 ITEM_NAMES = {"M001": SCRIPT, "M002": "$x_$", "M003": "分数の計算", "M004": '_a"&b'}
 
 
-def scale_for(grades):
-    cuts = {grade: [420 + 50 * k, 500 + 50 * k, 600 + 50 * k] for k, grade in enumerate(grades)}
-    return scoring.Scale(levels=LEVELS, cuts=cuts).pinned()
-
-
 def run_waves(simulation, method="map", grade_names=None, item_names=None):
     """The simulation's report, with its grades and items renamed."""
     grade_names, item_names = grade_names or {}, item_names or {}
     students = simulation.abilities.drop(columns="theta").replace({"grade": grade_names})
     waves, grades = (list(students[name].unique()) for name in ("wave", "grade"))
-    scale = scale_for(grades)
+    cuts = {grade: [420 + 50 * k, 500 + 50 * k, 600 + 50 * k] for k, grade in enumerate(grades)}
+    scale = scoring.Scale(levels=LEVELS, cuts=cuts).pinned()
     bank, links, populations, tests, checks, estimates, gates = {}, {}, {}, {}, {}, [], []
     for wave in waves:
         sat = {
@@ -65,6 +61,7 @@ def run_waves(simulation, method="map", grade_names=None, item_names=None):
         checks=checks,
         diagnostics=diagnostics,
         attempts=attempts,
+        scale=scale,
     )
 
 

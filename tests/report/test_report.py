@@ -9,7 +9,8 @@ import pytest
 
 from irt.gates import Gate, gates_table
 from irt.report import Report, render_report, write_report
-from irt.report.sections import convergence_section, gates_table_block
+from irt.report.growth_charts import growth_charts
+from irt.report.sections import convergence_section, gates_section, gates_table_block
 
 OPTIONAL = [field.name for field in fields(Report) if field.default is None]
 
@@ -146,6 +147,33 @@ def test_nothing_of_a_small_groups_results_reaches_the_report(report):
 def test_a_report_whose_groups_are_all_small_says_so(report):
     html = render_report(replace(report, min_group_size=1000))
     assert "fewer than 1000 students" in html and not {"Growth", "Precision"} & set(titles(html))
+
+
+def test_a_group_that_was_only_scored_has_a_row_and_no_point(report):
+    groups = report.groups.copy()
+    groups.loc[groups.index[-1], "mean":] = np.nan
+    html = render_report(replace(report, groups=groups))
+    assert html.count("too few for a mean") == html.count(">reference") == 1
+    assert [len(points.y) for points in growth_charts(groups)[1].legend()] == [2, 1]
+
+
+def test_passed_gates_are_summed_up_by_name():
+    gates = gates_table(Gate("ess_bulk", value, 400, "pass") for value in range(401, 421))
+    overview = gates_section(gates).blocks[0].partition("<details>")[0]
+    assert re.findall('<td class="n">([^<]*)', overview) == ["20", "401 to 420", "400"]
+
+
+def test_the_verdict_quotes_the_newest_warnings():
+    gates = gates_table(Gate(f"g{k}", 1, 0, "warn", f"Found {k}.") for k in range(6))
+    html = render_report(Report(title="x", status="passed", gates=gates.assign(wave=list("abcdef"))))
+    assert "<p>f, g5: Found 5.\ne, g4: Found 4." in html and "And 2 more: g1, g0." in html
+
+
+def test_raw_scores_of_a_sample_say_so(report):
+    checks = report.checks["2025"]
+    sampled = {"2025": replace(checks, groups=checks.groups.assign(n=50_000))}
+    assert "A random 300 of 50,000 students" in render_report(replace(report, checks=sampled))
+    assert "A random" not in render_report(report)
 
 
 def test_dropped_anchors_are_marked(report):

@@ -54,6 +54,10 @@ def test_an_absent_student_gets_the_reason_and_no_score():
     assert 'class="score"' not in html and "nan" not in words(html).lower()
 
 
+def test_a_page_names_its_release():
+    assert words(pages_of([("a", "2026", "G3", 0)], release=4).render()).endswith("(Release 4)")
+
+
 def test_a_page_stops_at_its_own_wave():
     rows = [("a", "spring", "G3", 0), ("a", "autumn", "G3", 1.23)]
     text = words(pages_of(rows, wave="spring").render())
