@@ -1,0 +1,65 @@
+"""Which files of the inbox are to be taken."""
+
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+from irt.errors import InputError
+from irt.files.text import label
+from programme.programme import Programme
+
+_READY = ("ready", "ready.txt")
+_LITTER = ("thumbs.db", "desktop.ini")
+_UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".tmp", "~")
+
+log = logging.getLogger("vertiscale")
+
+
+class Incoming(NamedTuple):
+    path: Path
+    name: str
+    wave: str | None
+
+
+def stamp(path: Path) -> str:
+    """Changes whenever the file is written to. No program can set ctime back."""
+    try:
+        facts = path.stat()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    return f"{facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
+
+
+def _holds_answers(path: Path, folder: Path) -> bool:
+    name = path.name.casefold()
+    hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts)
+    return path.is_file() and not (hidden or name in _READY + _LITTER or name.endswith(_UNFINISHED))
+
+
+def survey(programme: Programme) -> tuple[list[Incoming], list[str]]:
+    """The files of folders that are READY, and a note on whatever else lies in the inbox."""
+    ready, notes = [], []
+    for entry in sorted(programme.inbox.glob("[!.]*")):
+        paths = [path for path in sorted(entry.rglob("*")) if _holds_answers(path, entry)]
+        if _holds_answers(entry, programme.inbox):
+            notes.append(f"inbox/{entry.name} is not taken: move it into a folder named after its wave.")
+        elif any(path.name.casefold() in _READY for path in entry.glob("*")):
+            ready += [
+                Incoming(p, p.relative_to(programme.folder).as_posix(), label(entry.name)) for p in paths
+            ]
+        elif paths:
+            notes.append(f"inbox/{entry.name} is not taken until it holds a file named READY.")
+    return ready, notes
+
+
+def unread(programme: Programme, files: list[Incoming]) -> list[Incoming]:
+    """Those that are new, or were written to since they were read."""
+    stamps = {name: seen.stamp for name, seen in programme.store.deliveries.sightings().items()}
+    return [incoming for incoming in files if stamps.get(incoming.name) != stamp(incoming.path)]
+
+
+def inbox_files(programme: Programme) -> list[Incoming]:
+    ready, notes = survey(programme)
+    for note in notes:
+        log.info("%s", note)
+    return unread(programme, ready)

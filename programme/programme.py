@@ -1,0 +1,128 @@
+"""A programme: its folder, rules, item table and store."""
+
+import logging
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from irt.errors import InputError
+from irt.files.paths import safe_name
+from irt.labels import natural_sorted
+from programme.intake import Catalogue, read_catalogue
+from programme.request import one_subject
+from programme.rules import RULES_FILE, Rules, load_rules
+from programme.store import Store
+from programme.store.deliveries import Receipt
+from programme.store.releases import Release
+
+log = logging.getLogger("vertiscale")
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    """A full disk or a missing permission is no fault of ours."""
+    try:
+        yield
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error).rstrip(".")
+        raise InputError(f"{cause}. Nothing was lost: mend that and try again.") from None
+
+
+class Programme:
+    """Rules and items are read on first use and then kept, so one piece of work sees one version of them."""
+
+    def __init__(self, folder: Path, read_only: bool = False) -> None:
+        self.folder, self.read_only = folder, read_only
+        self.store = Store(folder / "store.duckdb")
+
+    @classmethod
+    def open(cls, folder: str | Path, read_only: bool = False) -> Self:
+        if not (Path(folder) / RULES_FILE).is_file():
+            raise InputError(f"{folder} is not a programme: it has no {RULES_FILE}. See `vertiscale init`.")
+        return cls(Path(folder), read_only)
+
+    @cached_property
+    def rules(self) -> Rules:
+        _ = self.documents  # Read now, or an edit during a long fit would be recorded as what was used.
+        return load_rules(self.folder)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return read_catalogue(self.folder, self.rules)
+
+    @cached_property
+    def documents(self) -> dict[str, bytes]:
+        paths = [self.folder / name for name in (RULES_FILE, "items.csv", "forms.csv")]
+        return {path.name: path.read_bytes() for path in paths if path.exists()}
+
+    def as_of(self, release: Release) -> Self:
+        """With the rules and the item table that this release was made under."""
+        then = type(self)(self.folder)
+        then.documents = self.store.releases.documents(release)
+        with TemporaryDirectory() as folder:
+            for name, content in then.documents.items():
+                Path(folder, name).write_bytes(content)
+            then.rules = load_rules(folder)
+            then.catalogue = read_catalogue(Path(folder), then.rules)
+        return then
+
+    def command(self, name: str, *arguments: str, subject: str | None = None) -> str:
+        """A command to suggest, ready to paste."""
+        chosen = ["--subject", subject] if subject and len(self.subjects()) > 1 else []
+        return f"`{shlex.join(['vertiscale', name, str(self.folder), *arguments, *chosen])}`"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """For whatever changes the programme. The system frees the lock of a process that dies."""
+        lock = FileLock(self.folder.resolve() / ".lock", is_singleton=True)
+        with disk_errors():
+            try:
+                held = lock.acquire(timeout=0)
+            except Timeout:
+                log.info("Waiting for another run on %s to finish", self.folder)
+                held = lock.acquire()
+            with held:
+                yield
+
+    def subjects(self) -> list[str]:
+        return natural_sorted(
+            {subject for receipt in self.store.deliveries.receipts() for subject, _ in receipt.rows}
+        )
+
+    def subject(self, name: str | None) -> str:
+        """The subject that a command means."""
+        return one_subject(self.subjects(), name)
+
+    def receipts(self, subject: str) -> dict[str, list[Receipt]]:
+        """By wave, in order, the deliveries that are not withdrawn."""
+        waves: dict[str, list[Receipt]] = {}
+        for receipt in self.store.deliveries.receipts():
+            for own_subject, wave in receipt.rows:
+                if own_subject == subject and not receipt.withdrawn:
+                    waves.setdefault(wave, []).append(receipt)
+        return {wave: waves[wave] for wave in self.rules.wave_order(waves)}
+
+    @property
+    def inbox(self) -> Path:
+        return self.folder / "inbox"
+
+    @property
+    def error_file(self) -> Path:
+        """The last run's error in full. It may name students, so Prefect is only told where it is."""
+        return self.folder / "blocked" / "error.txt"
+
+    def published(self, subject: str) -> Path:
+        return self.folder / "published" / safe_name(subject)
+
+    def review(self, subject: str) -> Path:
+        return self.folder / "review" / safe_name(subject)
+
+    def blocked(self, subject: str, wave: str) -> Path:
+        folder = self.folder / "blocked" / safe_name(wave)
+        return folder if subject == "main" else folder / safe_name(subject)

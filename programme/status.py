@@ -1,0 +1,87 @@
+"""Where each subject stands, as plain values. It fits nothing and changes nothing."""
+
+import json
+from typing import Any, Literal, NamedTuple
+
+from irt.errors import InputError
+from programme.inbox import survey, unread
+from programme.planning import current_block, current_candidate, next_step, pending_waves
+from programme.programme import Programme
+from programme.publishing.folders import review_folder
+from programme.publishing.tables import Tables
+from programme.store.releases import Release, Standing
+
+State = Literal["up to date", "pending", "awaiting approval", "blocked", "stopped", "rolled back"]
+_OF_GROUPS = ["wave", "grade", "n", "scaled_mean", "scaled_sd", "scaled_total_se"]
+
+
+class Situation(NamedTuple):
+    state: State
+    message: str = ""
+
+
+def awaiting_approval(programme: Programme, release: Release) -> Situation:
+    subject = release.subject
+    return Situation(
+        "awaiting approval",
+        f"Release {release.number} of {subject} ({release.step.purpose}) awaits approval. Review "
+        f"{review_folder(programme, subject, release.number)}, then use "
+        f"{programme.command('approve', release.code, subject=subject)}.",
+    )
+
+
+def rolled_back(programme: Programme, subject: str) -> Situation:
+    run = programme.command("run", subject=subject)
+    return Situation(
+        "rolled back", f"{subject} was rolled back, so the schedule leaves it alone until {run}."
+    )
+
+
+def situation(programme: Programme, subject: str, standing: Standing) -> Situation:
+    if standing.held:
+        return rolled_back(programme, subject)
+    if (candidate := current_candidate(programme, standing)) and programme.rules.approval == "manual":
+        return awaiting_approval(programme, candidate)
+    if block := current_block(programme, subject, standing):
+        return Situation("blocked", block.message)
+    try:
+        step = next_step(programme, subject, standing)
+    except InputError as error:
+        return Situation("stopped", str(error))
+    return (
+        Situation("pending", f"The next run starts with {step.purpose}.") if step else Situation("up to date")
+    )
+
+
+def status(programme: Programme, subject: str | None = None) -> dict[str, Any]:
+    ready, notes = survey(programme)
+    error = programme.error_file
+    subjects = programme.subjects() if subject is None else [programme.subject(subject)]
+    return {
+        "subjects": [_of_subject(programme, own) for own in subjects],
+        "inbox": {"new": [incoming.name for incoming in unread(programme, ready)], "notes": notes},
+        "last_error": error.read_text("utf-8").strip() if error.exists() else None,
+    }
+
+
+def _of_subject(programme: Programme, subject: str) -> dict[str, Any]:
+    standing = programme.store.releases.standing(subject)
+    edition, live = programme.store.releases.edition(subject, standing.live_number), standing.live
+    groups = (
+        Tables(programme.as_of(live), edition).groups[_OF_GROUPS].to_json(orient="records") if live else "[]"
+    )
+    candidate = current_candidate(programme, standing)
+    return {
+        "subject": subject,
+        **situation(programme, subject, standing)._asdict(),
+        "live_release": standing.live_number,
+        "folder": str(programme.published(subject) / "latest") if live else None,
+        "candidate": {"release": candidate.number, "code": candidate.code} if candidate else None,
+        "pending_waves": pending_waves(programme, edition),
+        "warnings": sum(finding.shown.verdict == "warn" for _, finding in edition.findings(edition.results)),
+        "groups": json.loads(groups),
+        "history": [
+            {**event._asdict(), "happened": f"{event.happened.isoformat(timespec='seconds')}Z"}
+            for event in standing.history
+        ],
+    }

@@ -1,0 +1,143 @@
+"""Short connections to the store. DuckDB gives the file to one process, so none is held during other work."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+
+from irt.errors import InputError
+
+FORMAT = 1
+PATIENCE = 30.0
+"""Seconds to wait for another process to close the store."""
+
+Connection = duckdb.DuckDBPyConnection
+_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+# DuckDB refuses a read-only and a writing connection at once within a process, and subjects run in threads.
+_ONE_AT_A_TIME = threading.Lock()
+
+log = logging.getLogger("vertiscale")
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A store that does not exist yet reads as an empty one."""
+        with _ONE_AT_A_TIME:
+            connection = self._open(read_only=True) if self.path.exists() else _create(":memory:")
+            with closing(connection):
+                yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """One transaction."""
+        with _ONE_AT_A_TIME:
+            try:
+                if not self.path.exists():
+                    self._create()
+                with closing(self._open(read_only=False)) as connection:
+                    connection.begin()
+                    yield connection
+                    connection.commit()
+            except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+                raise OSError(f"{self.path} could not be written. {error}") from None
+
+    def rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+        with self.reading() as connection:
+            return connection.execute(query, parameters).fetchall()
+
+    def _create(self) -> None:
+        """Under another name first, so that a kill never leaves half a schema."""
+        draft = self.path.with_name(f".{self.path.name}.new")
+        for leftover in (draft, Path(f"{draft}.wal")):
+            leftover.unlink(missing_ok=True)
+        with closing(_create(str(draft))) as connection:
+            connection.execute("CHECKPOINT")
+        draft.rename(self.path)
+
+    def _open(self, read_only: bool) -> Connection:
+        connection = self._connect(read_only)
+        try:
+            found = connection.execute("SELECT max(format) FROM store").fetchall()[0][0]
+        except duckdb.CatalogException:
+            found = None
+        if found == FORMAT:
+            return connection
+        connection.close()
+        if found is not None and found > FORMAT:
+            raise InputError(
+                f"{self.path} has format {found}, and this Vertiscale reads up to {FORMAT}. Upgrade it."
+            )
+        raise InputError(f"{self.path} is not a Vertiscale store. Restore it from a backup.")
+
+    def _connect(self, read_only: bool) -> Connection:
+        start, told = time.monotonic(), False
+        while True:
+            try:
+                return duckdb.connect(self.path, read_only=read_only, config=_CONFIG)
+            except duckdb.IOException as error:
+                if "Conflicting lock" not in str(error) and "Could not set lock" not in str(error):
+                    raise InputError(f"{self.path} cannot be opened. {error}") from None
+                waited = time.monotonic() - start
+                if waited > PATIENCE:
+                    raise InputError(
+                        f"Another program has held {self.path} open for {PATIENCE:g} seconds. Close it "
+                        "there and try again; nothing was lost. For analysis, read scores.parquet."
+                    ) from None
+                if waited > 1 and not told:
+                    log.info("Waiting for another program to close %s", self.path)
+                    told = True
+                time.sleep(0.1)
+
+
+def _create(database: str) -> Connection:
+    connection = duckdb.connect(database, config=_CONFIG)
+    connection.execute(files("programme.store").joinpath("schema.sql").read_text(encoding="utf-8"))
+    connection.execute("INSERT INTO store VALUES (?)", [FORMAT])
+    return connection
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def insert(
+    connection: Connection,
+    table: str,
+    rows: pa.Table | pd.DataFrame | Iterable[Mapping[str, Any]],
+    **constants: object,
+) -> None:
+    """Adds rows by column name, each with the `constants`. Names come from the code, never from users."""
+    if isinstance(rows, pd.DataFrame):
+        rows = pa.Table.from_pandas(rows, preserve_index=False)
+    elif not isinstance(rows, pa.Table):
+        rows = pa.Table.from_pylist(list(rows))
+    if len(rows):
+        connection.register("incoming", rows)
+        shared = "".join(f', ? AS "{name}"' for name in constants)
+        connection.execute(
+            f"INSERT INTO {table} BY NAME SELECT *{shared} FROM incoming", [*constants.values()]
+        )
+        connection.unregister("incoming")
+
+
+def select(connection: Connection, query: str, *parameters: object) -> pa.Table:
+    return connection.sql(query, params=parameters).to_arrow_table()
+
+
+def owned(connection: Connection, table: str, key: str, owner: str) -> pa.Table:
+    """The rows of one calibration, result or block, in the order in which they were added."""
+    query = f"SELECT * EXCLUDE ({key}) FROM {table} WHERE {key} = ? ORDER BY rowid"
+    return select(connection, query, owner)

@@ -1,0 +1,104 @@
+"""Response files as they were delivered: their raw answers, and which of them are withdrawn."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from irt.files.answers import Answers
+from programme.intake import Delivery
+from programme.store.database import Connection, Database, insert, now, select
+
+
+class Receipt(NamedTuple):
+    """All about a delivery but its answers."""
+
+    id: int
+    arrival: int
+    file: str
+    sha256: str
+    digest: str
+    correction: bool
+    columns: list[str]
+    rows: dict[tuple[str, str], int]
+    """By subject and wave."""
+    withdrawn: bool = False
+
+
+class Sighting(NamedTuple):
+    """A file that was read, and the delivery that holds its answers."""
+
+    path: str
+    sha256: str
+    stamp: str
+    delivery_id: int
+
+
+class Arrivals(NamedTuple):
+    """What one run has read. It is stored whole or not at all."""
+
+    deliveries: list[tuple[Receipt, Answers]]
+    sightings: list[Sighting]
+    replaced: list[int]
+    """The deliveries whose files in the inbox were overwritten."""
+
+
+class Deliveries:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def receipts(self) -> list[Receipt]:
+        """In order of arrival."""
+        rows = self._database.rows(
+            """
+            SELECT delivery_id, arrival, file, sha256, digest, correction, columns,
+                   list((subject, wave, "rows") ORDER BY subject, wave), count(withdrawn) > 0
+            FROM deliveries JOIN delivery_waves USING (delivery_id) LEFT JOIN withdrawals USING (delivery_id)
+            GROUP BY ALL ORDER BY delivery_id
+            """
+        )
+        return [
+            Receipt._make([*facts, {(subject, wave): count for subject, wave, count in waves}, withdrawn])
+            for *facts, waves, withdrawn in rows
+        ]
+
+    def sightings(self) -> dict[str, Sighting]:
+        """The last of each path."""
+        rows = self._database.rows("SELECT path, sha256, stamp, delivery_id FROM files ORDER BY rowid")
+        return {row[0]: Sighting(*row) for row in rows}
+
+    def add(self, arrivals: Arrivals) -> None:
+        with self._database.writing() as connection:
+            for delivery_id in arrivals.replaced:
+                _withdraw(connection, delivery_id, "replaced in the inbox")
+            for receipt, answers in arrivals.deliveries:
+                connection.execute(
+                    "INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    [*receipt[: Receipt._fields.index("rows")], answers.header(), now()],
+                )
+                waves = [
+                    {"subject": key[0], "wave": key[1], "rows": rows} for key, rows in receipt.rows.items()
+                ]
+                insert(connection, "delivery_waves", waves, delivery_id=receipt.id)
+                insert(connection, "sittings", answers.to_arrow(), delivery_id=receipt.id)
+            insert(connection, "files", (sighting._asdict() for sighting in arrivals.sightings))
+
+    def load(self, receipts: Iterable[Receipt], subject: str, wave: str) -> list[Delivery]:
+        """Only their rows of this subject and wave."""
+        query = "SELECT * FROM sittings WHERE delivery_id = ? AND subject = ? AND wave = ?"
+        deliveries = []
+        with self._database.reading() as connection:
+            for receipt in receipts:
+                [(header,)] = connection.execute(
+                    "SELECT header FROM deliveries WHERE delivery_id = ?", [receipt.id]
+                ).fetchall()
+                sittings = select(connection, query, receipt.id, subject, wave)
+                answers = Answers.restore(receipt.file, header, sittings)
+                deliveries.append(Delivery(answers, receipt.arrival, receipt.correction, receipt.id))
+        return deliveries
+
+    def withdraw(self, delivery_id: int, reason: str) -> None:
+        with self._database.writing() as connection:
+            _withdraw(connection, delivery_id, reason)
+
+
+def _withdraw(connection: Connection, delivery_id: int, reason: str) -> None:
+    connection.execute("INSERT INTO withdrawals VALUES (?, ?, ?)", [delivery_id, reason, now()])

@@ -1,0 +1,251 @@
+"""Releases: preparing one, promoting it, and going back. Only `promote` and `roll_back` move a bank."""
+
+import json
+import math
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from irt.errors import Blocked, InputError
+from irt.inference.options import REQUIRED_GATES
+from programme.edition import Calibration, Edition, Pin, Version
+from programme.hashing import digest
+from programme.step import Step
+from programme.store.database import Connection, Database, insert, now, select
+from programme.store.editions import (
+    load_calibration,
+    load_result,
+    save_calibration,
+    save_markings,
+    save_result,
+    version_of,
+)
+
+
+class Release(NamedTuple):
+    number: int
+    step: Step
+    inputs: str
+    presentation: str
+    documents: dict[str, str]
+    files: dict[str, str]
+    created: datetime
+
+    @property
+    def subject(self) -> str:
+        return self.step.subject
+
+    @property
+    def code(self) -> str:
+        """Names its very content, for an approval."""
+        return digest(self.files)[:8]
+
+
+class Event(NamedTuple):
+    action: str
+    release: int
+    note: str
+    happened: datetime
+
+
+class Standing(NamedTuple):
+    """Where a subject stands."""
+
+    published: dict[int, Release]
+    live: Release | None
+    candidate: Release | None
+    """Prepared, and not yet promoted."""
+    held: bool
+    """Rolled back, with no explicit run since."""
+    history: list[Event]
+
+    @property
+    def live_number(self) -> int | None:
+        return self.live.number if self.live else None
+
+    @property
+    def next_number(self) -> int:
+        return max(self.published, default=0) + 1
+
+    def release(self, number: int | None = None) -> Release:
+        """One that was published; by default the live one."""
+        if self.live is None:
+            raise InputError("Nothing is published yet.")
+        if number is not None and number not in self.published:
+            raise InputError(f"Release {number} was never published. There are 1 to {max(self.published)}.")
+        return self.live if number is None else self.published[number]
+
+
+class Releases:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def standing(self, subject: str) -> Standing:
+        with self._database.reading() as connection:
+            return _standing(connection, subject)
+
+    def edition(self, subject: str, number: int | None) -> Edition:
+        if number is None:
+            return Edition(subject)
+        with self._database.reading() as connection:
+            return _edition(connection, subject, number)
+
+    def live_edition(self, subject: str) -> Edition:
+        return self.edition(subject, self.standing(subject).live_number)
+
+    def versions(self, subject: str) -> list[Version]:
+        """Of every release that was ever live."""
+        query = """
+            SELECT * FROM item_versions
+            WHERE calibration_id IN (SELECT unnest(calibration_ids) FROM published WHERE subject = ?)
+        """
+        with self._database.reading() as connection:
+            return [version_of(row) for row in select(connection, query, subject).to_pylist()]
+
+    def confirm(self, result_id: str, marking: str) -> None:
+        """Records that other keys and rules give this result the same marks."""
+        with self._database.writing() as connection:
+            save_markings(connection, result_id, [marking])
+
+    def documents(self, release: Release) -> dict[str, bytes]:
+        """The rules and the item table as they were then."""
+        query = "SELECT sha256, content FROM documents WHERE sha256 IN ?"
+        contents = dict(self._database.rows(query, [*release.documents.values()]))
+        return {name: contents[sha256] for name, sha256 in release.documents.items()}
+
+    def prepare(self, release: Release, edition: Edition, documents: dict[str, bytes]) -> None:
+        assert edition.pin is not None
+        row: dict[str, Any] = {
+            "subject": release.subject,
+            "release": release.number,
+            "calibration_ids": [calibration.id for calibration in edition.calibrations],
+            "result_ids": [result.id for result in edition.results.values()],
+            "scale_mean": edition.pin.mean,
+            "scale_sd": edition.pin.sd,
+            "scale_unit": edition.pin.unit,
+            "reference_wave": edition.pin.reference_wave,
+            "reference_grade": edition.pin.reference_grade,
+            "step": release.step.model_dump_json(),
+            "inputs": release.inputs,
+            "presentation": release.presentation,
+            "documents": json.dumps(release.documents),
+            "files": json.dumps(release.files),
+            "created": release.created,
+        }
+        with self._database.writing() as connection:
+            for calibration in edition.calibrations:
+                save_calibration(connection, calibration)
+            for result in edition.results.values():
+                save_result(connection, result)
+            for name, sha256 in release.documents.items():
+                connection.execute("INSERT OR IGNORE INTO documents VALUES (?, ?)", [sha256, documents[name]])
+            insert(connection, "releases", [row])
+            _record(connection, release.subject, "prepared", release.number, release.step.purpose)
+
+    def discard(self, subject: str) -> None:
+        """Gives up the candidate, if there is one."""
+        if self.standing(subject).candidate:
+            with self._database.writing() as connection:
+                _discard(connection, subject)
+
+    def promote(self, subject: str, number: int, note: str) -> None:
+        """Makes the candidate's bank and scores live at once, on the gates that are stored with it."""
+        with self._database.writing() as connection:
+            standing = _standing(connection, subject)
+            candidate = standing.candidate
+            if not candidate or candidate.number != number or candidate.step.parent != standing.live_number:
+                raise InputError(f"Release {number} of {subject} is not prepared on top of the live release.")
+            if faults := list(_faults(_edition(connection, subject, number))):
+                raise Blocked(f"release {number} of {subject} cannot be promoted: {'; '.join(faults)}.")
+            _record(connection, subject, "published", number, note)
+
+    def roll_back(self, subject: str, number: int, note: str) -> None:
+        with self._database.writing() as connection:
+            _standing(connection, subject).release(number)
+            _discard(connection, subject)
+            _record(connection, subject, "rolled back", number, note)
+
+    def resume(self, subject: str) -> None:
+        with self._database.writing() as connection:
+            _record(connection, subject, "resumed", _standing(connection, subject).release().number, "")
+
+
+def _record(connection: Connection, subject: str, action: str, number: int, note: str) -> None:
+    connection.execute(
+        "INSERT INTO history SELECT coalesce(max(position), 0) + 1, ?, ?, ?, ?, ? FROM history",
+        [subject, action, number, note, now()],
+    )
+
+
+def _discard(connection: Connection, subject: str) -> None:
+    if candidate := _standing(connection, subject).candidate:
+        connection.execute(
+            "DELETE FROM releases WHERE subject = ? AND release = ?", [subject, candidate.number]
+        )
+        _record(connection, subject, "discarded", candidate.number, candidate.code)
+
+
+def _standing(connection: Connection, subject: str) -> Standing:
+    def rows(columns: str, source: str, order: str = "release") -> list[tuple[Any, ...]]:
+        query = f"SELECT {columns} FROM {source} WHERE subject = ? ORDER BY {order}"
+        return connection.execute(query, [subject]).fetchall()
+
+    releases = {
+        number: Release(
+            number,
+            Step.model_validate_json(step),
+            inputs,
+            presentation,
+            json.loads(documents),
+            json.loads(files),
+            created,
+        )
+        for number, step, inputs, presentation, documents, files, created in rows(
+            "release, step, inputs, presentation, documents, files, created", "releases"
+        )
+    }
+    published = {number: releases.pop(number) for (number,) in rows("release", "published")}
+    live, held = next(iter(rows("release, held", "live")), (0, False))
+    history = [Event(*row) for row in rows("action, release, note, happened", "history", "position")]
+    return Standing(published, published.get(live), next(iter(releases.values()), None), held, history)
+
+
+def _edition(connection: Connection, subject: str, number: int) -> Edition:
+    [(calibration_ids, result_ids, *pin)] = connection.execute(
+        """
+        SELECT calibration_ids, result_ids, scale_mean, scale_sd, scale_unit, reference_wave, reference_grade
+        FROM releases WHERE subject = ? AND release = ?
+        """,
+        [subject, number],
+    ).fetchall()
+    calibrations = tuple(load_calibration(connection, calibration_id) for calibration_id in calibration_ids)
+    results = [load_result(connection, result_id) for result_id in result_ids]
+    return Edition(subject, Pin(*pin), calibrations, {result.wave: result for result in results})
+
+
+def _faults(edition: Edition) -> Iterator[str]:
+    for place, calibration in enumerate(edition.calibrations):
+        if calibration.kind != "starting bank" or place > 0:
+            yield from _unproven(calibration)
+    for wave, result in edition.results.items():
+        for stage in sorted({"data", "scores"} - {finding.stage for finding in result.findings}):
+            yield f"wave {wave} has no checks of its {stage}"
+    for wave, finding in edition.findings(edition.results):
+        if finding.blocks:
+            yield f"gate {finding.gate.name} blocks wave {wave}"
+
+
+def _unproven(calibration: Calibration) -> Iterator[str]:
+    """A gate that is absent, or passes on a value that is no number, proves nothing."""
+    passed = {
+        (finding.fit, finding.gate.name)
+        for finding in calibration.findings
+        if not finding.blocks and math.isfinite(finding.gate.value)
+    }
+    if not calibration.fits or ("", "connected") not in passed:
+        yield f"wave {calibration.wave} has no fit that is known to be connected"
+    for fit in calibration.fits:
+        if fit.method == "map":
+            yield f"fit {fit.fit} is a mode, not a posterior"
+        if lacking := [name for name in REQUIRED_GATES if (fit.fit, name) not in passed]:
+            yield f"fit {fit.fit} has not passed {', '.join(lacking)}"

@@ -1,0 +1,300 @@
+-- The store of one programme, format 1.
+--
+-- Rows are added and not changed: a release is a list of calibrations and results, and `history` says which
+-- release is live. The one exception is a release that is replaced before it goes live.
+-- Tables with a row per student have no key, because its index would take twenty times their space.
+
+CREATE TABLE store (
+    format INTEGER NOT NULL
+);
+
+
+-- Raw answers, kept apart from keys ---------------------------------------------------------------------------
+
+CREATE TABLE deliveries (
+    delivery_id INTEGER PRIMARY KEY,
+    arrival     INTEGER NOT NULL,       -- the files that one run took share it
+    file        VARCHAR NOT NULL,
+    sha256      VARCHAR NOT NULL,       -- of the file's bytes
+    digest      VARCHAR NOT NULL,       -- of its answers, whatever its name, format and order
+    correction  BOOLEAN NOT NULL,
+    columns     VARCHAR[] NOT NULL,     -- that hold answers
+    header      VARCHAR NOT NULL,       -- JSON: how to read `sittings.codes`
+    received    TIMESTAMP NOT NULL      -- UTC, like every time here
+);
+
+CREATE TABLE delivery_waves (
+    delivery_id INTEGER NOT NULL,
+    subject     VARCHAR NOT NULL,
+    wave        VARCHAR NOT NULL,
+    "rows"      BIGINT NOT NULL,        -- of the file
+    PRIMARY KEY (delivery_id, subject, wave)
+);
+
+-- One student's answers to one paper.
+CREATE TABLE sittings (
+    delivery_id INTEGER NOT NULL,
+    "row"       BIGINT NOT NULL,        -- the first in the file
+    "rows"      BIGINT NOT NULL,        -- more than one in a long file
+    student_id  VARCHAR NOT NULL,
+    subject     VARCHAR NOT NULL,
+    wave        VARCHAR NOT NULL,
+    grade       VARCHAR NOT NULL,
+    form        VARCHAR,
+    attempt     VARCHAR,
+    attributes  VARCHAR[],
+    codes       BLOB NOT NULL           -- for each column, the answer's place in the header's vocabulary
+);
+
+-- Every file that was read, copies included, so that none is read twice. A path's last row counts.
+CREATE TABLE files (
+    path        VARCHAR NOT NULL,       -- relative to the programme if in its inbox
+    sha256      VARCHAR NOT NULL,
+    stamp       VARCHAR NOT NULL,       -- size and times when it was last hashed
+    delivery_id INTEGER NOT NULL
+);
+
+CREATE TABLE withdrawals (
+    delivery_id INTEGER PRIMARY KEY,
+    reason      VARCHAR NOT NULL,
+    withdrawn   TIMESTAMP NOT NULL
+);
+
+
+-- Calibrations: what adds to the bank. Their ids are hashes of their content -----------------------------------
+
+CREATE TABLE calibrations (
+    calibration_id VARCHAR PRIMARY KEY,
+    kind           VARCHAR NOT NULL CHECK (kind IN ('starting bank', 'groups', 'late items')),
+    wave           VARCHAR NOT NULL,    -- empty for a starting bank
+    grades         VARCHAR[] NOT NULL,
+    delivery_ids   INTEGER[] NOT NULL,  -- whose rows were fitted
+    link_record    VARCHAR,             -- JSON: the jackknife over its anchors
+    fit_checks     VARCHAR,             -- JSON: item and person fit
+    provenance     VARCHAR NOT NULL     -- JSON: rules and software versions, or a starting bank's file
+);
+
+CREATE TABLE fits (
+    calibration_id VARCHAR NOT NULL,
+    fit            VARCHAR NOT NULL,
+    method         VARCHAR NOT NULL,
+    seed           VARCHAR NOT NULL,    -- a whole number of any size
+    fingerprint    VARCHAR NOT NULL
+);
+
+CREATE TABLE diagnostics (
+    calibration_id VARCHAR NOT NULL,
+    fit            VARCHAR NOT NULL,
+    parameter      VARCHAR NOT NULL,
+    r_hat          DOUBLE,
+    ess_bulk       DOUBLE,
+    ess_tail       DOUBLE
+);
+
+CREATE TABLE attempts (
+    calibration_id VARCHAR NOT NULL,
+    fit            VARCHAR NOT NULL,
+    sampler        VARCHAR NOT NULL,
+    steps          INTEGER,
+    draws          INTEGER,
+    acceptance     DOUBLE,
+    divergences    INTEGER,
+    r_hat          DOUBLE,
+    ess            DOUBLE
+);
+
+-- z_k = slope theta + intercepts[k], with D = 1. Within a subject, an item and version always mean one curve.
+CREATE TABLE item_versions (
+    calibration_id VARCHAR NOT NULL,
+    item_id        VARCHAR NOT NULL,
+    version        INTEGER NOT NULL,
+    field_test     BOOLEAN NOT NULL,
+    model          VARCHAR NOT NULL,
+    scores         DOUBLE[] NOT NULL,
+    slope          DOUBLE NOT NULL,
+    intercepts     DOUBLE[] NOT NULL,
+    c              DOUBLE NOT NULL,
+    d              DOUBLE NOT NULL,
+    e              DOUBLE NOT NULL,
+    n              BIGINT NOT NULL,
+    covariance     DOUBLE[][],
+    PRIMARY KEY (calibration_id, item_id, version)
+);
+
+CREATE TABLE populations (
+    calibration_id VARCHAR NOT NULL,
+    grade          VARCHAR NOT NULL,
+    n              BIGINT NOT NULL,
+    mean           DOUBLE NOT NULL,
+    sd             DOUBLE NOT NULL,
+    mean_se        DOUBLE NOT NULL,
+    sd_se          DOUBLE NOT NULL,
+    PRIMARY KEY (calibration_id, grade)
+);
+
+CREATE TABLE anchors (
+    calibration_id VARCHAR NOT NULL,
+    grade          VARCHAR NOT NULL,
+    item_id        VARCHAR NOT NULL,
+    against        VARCHAR NOT NULL,    -- 'bank', or another grade of the wave
+    shift          DOUBLE,
+    gap            DOUBLE,
+    p_value        DOUBLE,
+    status         VARCHAR NOT NULL CHECK (status IN ('kept', 'dropped'))
+);
+
+
+-- Results: one wave's scores at one time. Releases share those that did not change -----------------------------
+
+CREATE TABLE results (
+    result_id    VARCHAR PRIMARY KEY,
+    wave         VARCHAR NOT NULL,
+    delivery_ids INTEGER[] NOT NULL,
+    scoring      VARCHAR NOT NULL       -- JSON: the rules from marks to scores and levels
+);
+
+CREATE TABLE result_groups (
+    result_id  VARCHAR NOT NULL,
+    grade      VARCHAR NOT NULL,
+    settled    INTEGER NOT NULL,        -- students of a later arrival are late
+    students   BIGINT NOT NULL,
+    digest     VARCHAR NOT NULL,        -- of the marks
+    item_ids   VARCHAR[] NOT NULL,      -- that count in the score
+    versions   INTEGER[] NOT NULL,      -- of those items
+    field_test VARCHAR[] NOT NULL,
+    PRIMARY KEY (result_id, grade)
+);
+
+-- Keys and marking rules, as a hash, that are known to give a result's marks.
+CREATE TABLE markings (
+    result_id VARCHAR NOT NULL,
+    marking   VARCHAR NOT NULL,
+    PRIMARY KEY (result_id, marking)
+);
+
+CREATE TABLE scores (
+    result_id    VARCHAR NOT NULL,
+    student_id   VARCHAR NOT NULL,
+    grade        VARCHAR NOT NULL,
+    form         VARCHAR,
+    theta        DOUBLE,
+    theta_se     DOUBLE,
+    scaled_score DOUBLE,
+    scaled_se    DOUBLE,
+    level        VARCHAR,
+    status       VARCHAR NOT NULL,
+    answered     INTEGER NOT NULL,
+    calibrated   BOOLEAN NOT NULL,      -- these answers are behind the group's mean
+    delivery_id  INTEGER NOT NULL,
+    "row"        BIGINT NOT NULL
+);
+
+-- Every sitting of a result's deliveries is in `scores` or here.
+CREATE TABLE set_aside (
+    result_id   VARCHAR NOT NULL,
+    student_id  VARCHAR NOT NULL,
+    grade       VARCHAR NOT NULL,
+    delivery_id INTEGER NOT NULL,
+    "row"       BIGINT NOT NULL,
+    reason      VARCHAR NOT NULL
+);
+
+CREATE TABLE conversions (
+    result_id    VARCHAR NOT NULL,
+    grade        VARCHAR NOT NULL,
+    booklet      VARCHAR NOT NULL,
+    raw_score    DOUBLE NOT NULL,
+    theta        DOUBLE,
+    theta_se     DOUBLE,
+    scaled_score DOUBLE,
+    scaled_se    DOUBLE,
+    level        VARCHAR,
+    items        VARCHAR NOT NULL
+);
+
+
+-- Gates ---------------------------------------------------------------------------------------------------------
+
+CREATE TABLE gates (
+    owner_id VARCHAR NOT NULL,          -- a calibration, a result or a block
+    stage    VARCHAR NOT NULL,
+    fit      VARCHAR NOT NULL,          -- empty unless it is about one fit's convergence
+    gate     VARCHAR NOT NULL,
+    value    DOUBLE,
+    "limit"  DOUBLE,
+    verdict  VARCHAR NOT NULL,
+    detail   VARCHAR NOT NULL,
+    waiver   VARCHAR NOT NULL           -- the reason, or empty
+);
+
+CREATE TABLE blocks (
+    block_id VARCHAR PRIMARY KEY,
+    subject  VARCHAR NOT NULL,
+    wave     VARCHAR NOT NULL,
+    step     VARCHAR NOT NULL,          -- JSON: what was tried, and on which release
+    inputs   VARCHAR NOT NULL,          -- hash of all that the verdict depends on
+    message  VARCHAR NOT NULL,
+    blocked  TIMESTAMP NOT NULL
+);
+
+-- A waiver covers the finding that was seen, not whatever that gate finds later.
+CREATE TABLE waivers (
+    subject VARCHAR NOT NULL,
+    wave    VARCHAR NOT NULL,
+    gate    VARCHAR NOT NULL,
+    about   VARCHAR NOT NULL,           -- such as a grade and an item
+    reason  VARCHAR NOT NULL,
+    waived  TIMESTAMP NOT NULL
+);
+
+
+-- Releases ------------------------------------------------------------------------------------------------------
+
+CREATE TABLE releases (
+    subject         VARCHAR NOT NULL,
+    release         INTEGER NOT NULL,
+    calibration_ids VARCHAR[] NOT NULL, -- in the order of promotion: an item's last version anchors later waves
+    result_ids      VARCHAR[] NOT NULL, -- in the order of waves
+    scale_mean      DOUBLE NOT NULL,
+    scale_sd        DOUBLE NOT NULL,
+    scale_unit      DOUBLE NOT NULL,    -- the reference group's SD of theta
+    reference_wave  VARCHAR,            -- null with a starting bank
+    reference_grade VARCHAR,
+    step            VARCHAR NOT NULL,   -- JSON: what made it, and from which release
+    inputs          VARCHAR NOT NULL,   -- hash of all that it was made from
+    presentation    VARCHAR NOT NULL,   -- hash of the rules that shape its files but no score
+    documents       VARCHAR NOT NULL,   -- JSON: the SHA-256 of each of its `documents`
+    files           VARCHAR NOT NULL,   -- JSON: the SHA-256 of each file
+    created         TIMESTAMP NOT NULL,
+    PRIMARY KEY (subject, release)
+);
+
+-- programme.yaml, items.csv and forms.csv as they were at each release.
+CREATE TABLE documents (
+    sha256  VARCHAR PRIMARY KEY,
+    content BLOB NOT NULL
+);
+
+CREATE TABLE history (
+    position INTEGER PRIMARY KEY,
+    subject  VARCHAR NOT NULL,
+    action   VARCHAR NOT NULL CHECK (action IN ('prepared', 'discarded', 'published', 'rolled back', 'resumed')),
+    release  INTEGER NOT NULL,
+    note     VARCHAR NOT NULL,
+    happened TIMESTAMP NOT NULL
+);
+
+CREATE VIEW live AS
+SELECT subject, arg_max(release, position) AS release, arg_max(action, position) = 'rolled back' AS held
+FROM history
+WHERE action IN ('published', 'rolled back', 'resumed')
+GROUP BY subject;
+
+CREATE VIEW published AS
+SELECT releases.*
+FROM releases SEMI JOIN (FROM history WHERE action = 'published') USING (subject, release);
+
+CREATE VIEW bank AS
+SELECT subject, item_versions.*
+FROM (SELECT subject, unnest(calibration_ids) AS calibration_id FROM live JOIN releases USING (subject, release))
+JOIN item_versions USING (calibration_id);
