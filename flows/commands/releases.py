@@ -1,0 +1,102 @@
+"""The commands that change what is published: `approve`, `waive`, `withdraw` and `rollback`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from flows.arguments import Folder, Subject
+
+if TYPE_CHECKING:
+    from programme.programme import Programme
+
+Reason = Annotated[str, typer.Option(help="Why. It is kept in the store.")]
+
+
+@contextmanager
+def _changing(folder: Path) -> Iterator["Programme"]:
+    from programme.programme import Programme
+
+    programme = Programme.open(folder)
+    with programme.locked():
+        yield programme
+
+
+def _say_what_is_next(folder: Path, subject: str) -> None:
+    from programme.programme import Programme
+    from programme.status import situation
+
+    programme = Programme.open(folder, read_only=True)
+    if message := situation(programme, subject, programme.store.releases.standing(subject)).message:
+        print(message)
+
+
+def approve(
+    folder: Folder,
+    code: Annotated[
+        str | None, typer.Argument(metavar="[CODE]", help="Of the content you reviewed, as `diff` prints it.")
+    ] = None,
+    subject: Subject = None,
+) -> None:
+    """Publish the release that awaits approval."""
+    from programme import actions
+
+    with _changing(folder) as programme:
+        release = actions.approve(programme, programme.subject(subject), code)
+    print(f"Approved release {release.number} of {release.subject}.")
+    _say_what_is_next(folder, release.subject)
+
+
+def waive(
+    folder: Folder,
+    gates: Annotated[list[str], typer.Argument(metavar="GATE...", help="As the block named them.")],
+    reason: Annotated[str, typer.Option(help="Why. It is published with the release.")],
+    subject: Subject = None,
+) -> None:
+    """Let a blocked wave pass a data or anchor gate."""
+    from programme import actions
+
+    with _changing(folder) as programme:
+        subject = programme.subject(subject)
+        block = actions.waive(programme, subject, gates, reason)
+    for finding in block.findings:
+        print(f"Waived {finding.gate.name}: {finding.gate.detail}")
+    again = ["--recalibrate", block.step.recalibrated[0]] if block.step.recalibrated else []
+    print(f"To go on, use {programme.command('run', *again, subject=subject)}.")
+
+
+def withdraw(
+    folder: Folder,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A delivered file's name, or its number.")],
+    reason: Reason = "",
+) -> None:
+    """Take a wrongly delivered file out of use."""
+    from programme import actions
+
+    with _changing(folder) as programme:
+        receipt = actions.withdraw(programme, file, reason)
+    print(f"Withdrew {receipt.file} (delivery {receipt.id}). What is published changes only with a run.")
+    for subject in sorted({subject for subject, _ in receipt.rows}):
+        _say_what_is_next(folder, subject)
+
+
+def rollback(
+    folder: Folder,
+    release: Annotated[
+        int | None, typer.Argument(metavar="[RELEASE]", help="By default the one before the live release.")
+    ] = None,
+    reason: Reason = "",
+    subject: Subject = None,
+) -> None:
+    """Make an earlier release and its bank live again. Nothing is deleted."""
+    from programme import actions
+
+    with _changing(folder) as programme:
+        live = actions.roll_back(programme, programme.subject(subject), release, reason)
+    print(f"Release {live.number} of {live.subject} is live again.")
+    _say_what_is_next(folder, live.subject)
+
+
+COMMANDS = [approve, waive, withdraw, rollback]

@@ -1,0 +1,93 @@
+"""The commands that run a programme: `run` and `demo`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from flows.arguments import Folder, Subject, Wave
+from irt.errors import Blocked
+
+_WAVES_SHOWN = 3
+
+
+def run(
+    folder: Folder,
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FILE...]", help="Response files. By default the inbox.")
+    ] = None,
+    wave: Wave = None,
+    correction: Annotated[
+        bool, typer.Option("--correction", help="The files replace their students' earlier answers.")
+    ] = False,
+    recalibrate: Annotated[
+        str | None, typer.Option(metavar="WAVE", help="Redo this published wave and those after it.")
+    ] = None,
+    subject: Subject = None,
+    scheduled: Annotated[
+        bool, typer.Option("--scheduled", help="For cron jobs: leave a rolled-back subject as it is.")
+    ] = False,
+) -> None:
+    """Take response files, and publish every wave whose gates pass, oldest first."""
+    try:
+        message = _run_flow(
+            folder,
+            files=[str(file) for file in files or ()],
+            wave=wave,
+            correction=correction,
+            recalibrate=recalibrate,
+            subject=subject,
+            scheduled=scheduled,
+        )
+    except Blocked:
+        _summarise(folder)
+        raise
+    _summarise(folder)
+    print(f"\n{message}")
+
+
+def _run_flow(folder: Path, **parameters: Any) -> str:
+    from flows.embedded import prefect_session
+    from programme.programme import Programme
+
+    programme = Programme.open(folder)
+    _ = programme.catalogue  # A mistake in the rules need not wait for Prefect to start.
+    with programme.locked(), prefect_session():
+        from flows.run import run_programme
+        from tasks.stage import result
+
+        state = run_programme(str(folder), **parameters, return_state=True)
+        result(state)
+    return state.message or ""
+
+
+def _summarise(folder: Path) -> None:
+    from flows.terminal import print_subject
+    from programme.programme import Programme
+    from programme.status import status
+
+    for subject in status(Programme.open(folder, read_only=True))["subjects"]:
+        print_subject(subject, _WAVES_SHOWN, with_message=False)
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A new folder for the programme.")] = Path(
+        "demo"
+    ),
+) -> None:
+    """Simulate three grades over three years, run them, and compare the growth with the truth."""
+    from flows.terminal import number, print_table
+    from programme.demo import compared, write_demo
+
+    truth = write_demo(folder)
+    _run_flow(folder)
+    print("\nEach group's mean, in scaled points above grade G3 of 2024:\n")
+    rows = [
+        [wave, grade, *map(number, values)] for wave, grade, *values in compared(folder, truth).to_numpy()
+    ]
+    print_table(["wave", "grade", "estimated", "error", "true"], rows, left=2)
+    latest = folder / "published" / "main" / "latest"
+    print(f"\nScores: {latest / 'scores.csv'}\nReport: {latest / 'report.html'}")
+
+
+COMMANDS = [demo, run]

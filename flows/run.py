@@ -1,0 +1,97 @@
+"""The main job: take what is new, and bring every subject up to date, oldest wave first."""
+
+from pathlib import Path
+
+from prefect import flow
+from prefect.futures import wait
+from prefect.runtime import flow_run
+from prefect.states import State
+
+from flows.runners import fitting_runner
+from flows.telling import errors_kept, final_state, log_to_prefect
+from flows.wave import process_step
+from irt.errors import Blocked
+from irt.files.text import label
+from programme.planning import current_block, next_step, ready_candidate
+from programme.programme import Programme
+from programme.publishing.folders import settle
+from programme.request import Order, Request
+from programme.status import Situation, awaiting_approval, rolled_back
+from tasks.ingest import ingest
+from tasks.publish import publish
+from tasks.stage import guarded, result, stage
+
+
+def _run_name() -> str:
+    given = flow_run.parameters
+    words = [Path(given["folder"]).resolve().name, given.get("subject"), given.get("wave")]
+    return " ".join(
+        filter(None, [*words, given.get("recalibrate") and f"recalibrate {given['recalibrate']}"])
+    )
+
+
+@flow(name="vertiscale-run", flow_run_name=_run_name, persist_result=False)
+@guarded
+def run_programme(
+    folder: str,
+    files: list[str] | None = None,
+    wave: str | None = None,
+    correction: bool = False,
+    recalibrate: str | None = None,
+    subject: str | None = None,
+    scheduled: bool = False,
+) -> State:
+    """Takes the files, or else the inbox, and publishes every wave whose gates pass.
+
+    Args:
+        folder: The programme's folder.
+        files: Response files. Without any, the inbox is read.
+        wave: The wave of files that have no wave column.
+        correction: The files replace the earlier answers of their students.
+        recalibrate: Redo this published wave and those after it.
+        subject: Only this subject.
+        scheduled: Leave a subject that was rolled back as it is.
+    """
+    request = Request(
+        tuple(files or ()), wave, correction, recalibrate and label(recalibrate), subject, scheduled
+    )
+    programme = Programme.open(folder)
+    with log_to_prefect(), programme.locked(), errors_kept(programme):
+        futures = [update_subject.submit(folder, order) for order in ingest(programme, request)]
+        try:
+            wait(futures)
+        finally:
+            wait(futures)  # Even when the run is cancelled, the lock outlasts every writer.
+        return final_state([future.result(raise_on_failure=False) for future in futures])
+
+
+@stage("update {order.subject}")
+def update_subject(folder: str, order: Order) -> Situation:
+    """Step by step, until the subject is up to date, blocked, or waiting for a person."""
+    subject, recalibrate = order.subject, order.recalibrate
+    programme = Programme.open(folder)
+    settle(programme, subject)
+    if programme.store.releases.standing(subject).held:
+        if not order.resume:
+            return rolled_back(programme, subject)
+        programme.store.releases.resume(subject)
+    news = ""
+    while True:
+        standing = programme.store.releases.standing(subject)
+        step = next_step(programme, subject, standing, recalibrate)
+        if step is None:
+            programme.store.releases.discard(subject)
+            settle(programme, subject)
+            return Situation("up to date", news)
+        if (block := current_block(programme, subject, standing)) and block.step == step:
+            raise Blocked(block.message)
+        if (release := ready_candidate(programme, standing)) and release.step == step:
+            if programme.rules.approval == "manual":
+                return awaiting_approval(programme, release)
+            publish(programme, release)
+        else:
+            with fitting_runner(programme.rules) as runner:
+                result(process_step.with_options(task_runner=runner)(folder, step, return_state=True))
+        if (live := programme.store.releases.standing(subject).live_number) != standing.live_number:
+            news = f"Release {live} of {subject} is live."
+        programme, recalibrate = Programme.open(folder), None

@@ -1,0 +1,41 @@
+"""Clusters the tests of a stored wave. It reads the store and never writes to it."""
+
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+from irt.clustering import ClusterOptions, cluster_responses
+from irt.errors import Blocked, InputError
+from irt.files import Group
+from programme.programme import Programme
+from programme.waves import stored_wave
+from tasks.stage import stage
+
+log = logging.getLogger("vertiscale")
+
+
+class Outcome(NamedTuple):
+    message: str
+    """It may name items, and never a student."""
+    error: type[InputError | Blocked] | None = None
+
+
+@stage("read {subject} {wave}")
+def read_groups(programme: Programme, subject: str, wave: str) -> list[Group]:
+    groups = stored_wave(programme, subject, wave).groups
+    return [groups[grade] for grade in programme.rules.grade_order(groups)]
+
+
+@stage("cluster {group.subject} {group.wave} grade {group.grade}")
+def cluster_group(group: Group, options: ClusterOptions, folder: Path) -> Outcome:
+    """A grade that cannot be clustered must not hold up the others."""
+    log.info("%s %s: clustering grade %s", group.subject, group.wave, group.grade)
+    students = group.students[["student_id"]].assign(wave=group.wave, grade=group.grade)
+    try:
+        found = cluster_responses(group.scoring, students, options)
+        report = found.write(folder, title=f"{group.subject}, wave {group.wave}, grade {group.grade}")
+    except (InputError, Blocked) as error:
+        return Outcome(f"Grade {group.grade}: {error}", type(error))
+    if found.refusal:
+        return Outcome(f"Grade {group.grade}: {found.refusal} See {report}.", Blocked)
+    return Outcome(f"Grade {group.grade}: {report}")

@@ -1,0 +1,73 @@
+"""How a function becomes a Prefect task, and how a failure becomes a state that names no student."""
+
+import traceback
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Generic, ParamSpec, TypeVar
+
+from prefect import Task
+from prefect.cache_policies import NO_CACHE
+from prefect.futures import PrefectFuture
+from prefect.states import Failed, State
+from prefect.utilities.annotations import quote
+
+from irt.errors import Blocked, InputError
+from programme.programme import disk_errors
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_WITHHELD = "The message may quote students, so it is only in blocked/error.txt and `vertiscale status`."
+
+
+def failure(error: Exception) -> State:
+    """The error travels as the state's data, which stays in memory. Only a gate's words reach Prefect."""
+    if isinstance(error, Blocked):
+        return Failed(name="Blocked", message=str(error), data=error)
+    if isinstance(error, InputError):
+        return Failed(name="BadInput", message=f"A file or a setting was refused. {_WITHHELD}", data=error)
+    frames = "".join(traceback.format_tb(error.__traceback__)[-3:])
+    return Failed(message=f"A fault in Vertiscale: {type(error).__name__}. {_WITHHELD}\n{frames}", data=error)
+
+
+def result(run: State[R] | PrefectFuture[R]) -> R:
+    """Raises what the task or flow failed with, without Prefect's frames in the traceback."""
+    outcome = run.result(raise_on_failure=False)
+    if isinstance(outcome, BaseException):
+        raise outcome
+    return outcome
+
+
+def guarded(function: Callable[P, R]) -> Callable[P, R | State]:
+    """Prefect would store the text of whatever a task or a flow raises."""
+
+    @wraps(function)
+    def guard(*arguments: P.args, **keywords: P.kwargs) -> R | State:
+        try:
+            with disk_errors():
+                return function(*arguments, **keywords)
+        except Exception as error:
+            return failure(error)
+
+    return guard
+
+
+class Stage(Generic[P, R]):
+    """A task that raises its error in the caller, and whose arguments Prefect neither walks nor keeps."""
+
+    def __init__(self, function: Callable[P, R], run_name: str) -> None:
+        self._task: Task[Any, Any] = Task(
+            guarded(function), task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False
+        )
+
+    def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R:
+        return result(self._task(*map(quote, arguments), **keywords, return_state=True))
+
+    def submit(self, *arguments: P.args, **keywords: P.kwargs) -> PrefectFuture[R]:
+        """To the flow's task runner."""
+        return self._task.submit(*map(quote, arguments), **keywords)
+
+
+def stage(run_name: str) -> Callable[[Callable[P, R]], Stage[P, R]]:
+    """`run_name` is formatted with the arguments."""
+    return lambda function: Stage(function, run_name)
