@@ -79,6 +79,18 @@ def pack(design: Design, groups: Sequence[Patterns]) -> Packed:
     return Packed(tuple(_stack(runs, zero) for runs in (regular, ragged) if runs), offset)
 
 
+def pack_sample(design: Design, groups: Sequence[Patterns]) -> Packed | None:
+    """Patterns come in the order of their hashes, so the first are a fair sample. None if it saves little."""
+    sizes = [min(max(len(group.weight) // 16, 1024), 4096, len(group.weight)) for group in groups]
+    if 3 * sum(sizes) > sum(len(group.weight) for group in groups):
+        return None
+    sample = [
+        Patterns(categories[:size], weight[:size] * weight.sum() / weight[:size].sum())
+        for (categories, weight), size in zip(groups, sizes, strict=True)
+    ]
+    return pack(design, sample)
+
+
 def _run(patterns: Patterns, rows: np.ndarray, cells: np.ndarray) -> _Run:
     categories = patterns.categories[rows]
     seen = (categories != MISSING).any(axis=0)

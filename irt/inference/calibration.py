@@ -13,8 +13,8 @@ import pandas as pd
 from irt.connectivity import connectivity_gate
 from irt.errors import Blocked, InputError
 from irt.gates import Gate, at_most, blocking
-from irt.inference.blocks import Patterns, pack, patterns_of
-from irt.inference.coordinates import bent
+from irt.inference.bends import straightened
+from irt.inference.blocks import Patterns, pack, pack_sample, patterns_of
 from irt.inference.design import Design, design_of
 from irt.inference.grid import Summit, mode_on_sound_grid, nodes_for
 from irt.inference.mode import TOLERANCE, find_mode
@@ -54,10 +54,10 @@ def calibrate(
     patterns = [patterns_of(test) for test in design.groups.values()]
     origin = _origin(design, patterns, options)
     start = start_of(design, patterns)
-    width = MIN_CHAINS if options.method == "map" else max(options.sampler.chains, MIN_CHAINS)
-    posterior = Posterior(
-        design, pack(design, patterns), nodes_for(start.sharpest), width, options.method == "map"
-    )
+    is_mode = options.method == "map"
+    width = MIN_CHAINS if is_mode else max(options.sampler.chains, MIN_CHAINS)
+    packed, sample = pack(design, patterns), pack_sample(design, patterns)
+    posterior = Posterior(design, packed, nodes_for(start.sharpest), width, is_mode, sample)
     with jax.enable_x64(True):
         summit = mode_on_sound_grid(posterior, start.vector[design.free_slots])
         fit = _fit(summit, options, origin)
@@ -126,13 +126,16 @@ def _fit(summit: Summit, options: Options, origin: _Origin) -> Fit:
     else:
         from irt.inference.sampling import sample  # It loads ArviZ, which a mode does not need.
 
-        straight = replace(posterior, design=bent(posterior.design, mode.point, mode.root))
+        straight, centre = posterior, mode
+        if any(posterior.design.specs[item_id].family.shape for item_id in posterior.design.free_ids):
+            straight = straightened(posterior, mode)
+            centre = find_mode(straight, mode.point, mode.root)
         draws, diagnostics, attempts, gates = sample(
-            np.random.default_rng(origin.seed), straight, mode, options
+            np.random.default_rng(origin.seed), straight, centre, options
         )
         values, covariance = _moments(draws)
         if options.item_estimates == "map":
-            stated = find_mode(replace(posterior, as_stated=True), mode.point)
+            stated = find_mode(replace(posterior, as_stated=True), mode.point, mode.root)
             values = parameters.at(stated.point)
             gates.append(_mode_gate(stated.remaining))
         fit = _summary(parameters, values, covariance, draws, options.method, origin)

@@ -4,13 +4,12 @@ Leading axes of the vector (chains, draws) carry through. Coordinates are chosen
 nearly Gaussian as possible, since the sampler follows a Gaussian exactly.
 """
 
-from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from irt.inference.design import Arrays, Bucket, Design, GroupArrays, ItemArrays, Layout
+from irt.inference.design import Arrays, Bend, Bucket, GroupArrays, ItemArrays, Layout
 from irt.inference.priors import Prior
 from irt.models.family import Array, log_sigmoid
 
@@ -40,9 +39,10 @@ def constrain(layout: Layout, arrays: Arrays, vector: Array) -> Values:
     items = []
     for bucket, own, start in zip(layout.buckets, arrays.items, layout.starts, strict=False):
         rows = xp.split(vector[..., start : start + bucket.rows * bucket.size], bucket.rows, axis=-1)
-        values, jacobian = _item_values(layout, bucket, straighten(bucket, own, list(rows)))
+        rows, of_bend = straighten(bucket, own.bend, list(rows))
+        values, jacobian = _item_values(layout, bucket, rows)
         items.append(tie_slopes(bucket, own, values, common, sd))
-        log_jacobian = log_jacobian + (jacobian * own.free).sum(axis=-1)
+        log_jacobian = log_jacobian + ((jacobian + of_bend) * own.free).sum(axis=-1)
     return Values(vector[..., 0], common, shift, ratio, mean, sd, items, log_jacobian)
 
 
@@ -72,36 +72,24 @@ def on_common_scale(
     return [xp.where(own.free, value, fixed) for value, fixed in zip(moved, own.fixed, strict=True)]
 
 
-def straighten(bucket: Bucket, own: ItemArrays, rows: list[Array]) -> list[Array]:
-    """Follows the curved ridge along which an asymptote trades against the slope and the intercept.
+def straighten(bucket: Bucket, bend: Bend, rows: list[Array]) -> tuple[list[Array], Array]:
+    """Evens out the skew of c, d and e, and follows the ridge along which each trades against the curve.
 
-    The ridge is nearly straight in log(1 - c) and in log d, but not in their logits. `bend` holds the mode of
-    the logit and how fast the other two coordinates move with it there. Adding the difference between the
-    ridge and its tangent changes neither the mode, nor the curvature there, nor any volume.
+    The ridge is nearly straight in the odds of c and of 1 - d, but not in their logits. Moving the slope and
+    the intercept from its tangent onto it changes no volume. Also returns the log Jacobian.
     """
     xp = rows[0].__array_namespace__()
-    for place, name in enumerate(bucket.family.shape[:2]):
-        sign = 1 if name == "c" else -1
-        mode, *rates = own.bend[place]
-        here, there = sign * rows[2 + place], sign * mode
-        ridge = (log_sigmoid(-there) - log_sigmoid(-here)) * (1 + xp.exp(-there))
-        rows[:2] = [
-            row + sign * rate * (ridge - (here - there)) for row, rate in zip(rows, rates, strict=False)
-        ]
-    return rows
-
-
-def bent(design: Design, point: np.ndarray, root: np.ndarray) -> Design:
-    """Sets each item's `bend` from the normal approximation at the mode."""
-    items = tuple(own._replace(bend=own.bend.copy()) for own in design.arrays.items)
-    for item_id in design.free_ids:
-        if design.specs[item_id].family.shape:
-            own = np.searchsorted(design.free_slots, design.slots(item_id))
-            covariance = root[own] @ root[own].T
-            rates = np.linalg.solve(covariance[2:, 2:], covariance[2:, :2])
-            bucket, place = design.places[item_id]
-            items[bucket].bend[..., place] = np.column_stack([point[own[2:]], rates])
-    return replace(design, arrays=design.arrays._replace(items=items))
+    log_jacobian = 0.0
+    for place, name in enumerate(bucket.family.shape):
+        mode, sd, stretch, skew, rates = (part[place] for part in bend)
+        straight = (rows[2 + place] - mode) / sd
+        rounded = xp.sqrt(straight**2 + 1)
+        away = sd * (stretch * straight + skew * (rounded - 1))
+        log_jacobian = log_jacobian + xp.log(stretch + skew * straight / rounded)
+        ridge = away if name == "e" else xp.expm1(away) if name == "c" else -xp.expm1(-away)
+        rows[:2] = [row + rate * (ridge - sd * straight) for row, rate in zip(rows, rates, strict=False)]
+        rows[2 + place] = mode + away
+    return rows, log_jacobian
 
 
 def _slope(prior: Prior, coordinate: Array) -> tuple[Array, Array]:

@@ -80,6 +80,22 @@ class GroupArrays(NamedTuple):
     ratio_scale: Array
 
 
+class Bend(NamedTuple):
+    """[shape parameter, item]: see `coordinates.straighten`."""
+
+    mode: Array
+    sd: Array
+    stretch: Array
+    skew: Array
+    rates: Array
+    """[shape parameter, 2, item]: how fast the slope's and the intercept's coordinates move with it."""
+
+    @classmethod
+    def none(cls, shapes: int, items: int) -> "Bend":
+        size = shapes, items
+        return cls(np.zeros(size), np.ones(size), np.ones(size), np.zeros(size), np.zeros((shapes, 2, items)))
+
+
 class ItemArrays(NamedTuple):
     """[item] for one bucket, unless said otherwise."""
 
@@ -92,8 +108,7 @@ class ItemArrays(NamedTuple):
     location_mean: Array
     """[step, item], as is `location_sd`, which is 0 for a flat prior."""
     location_sd: Array
-    bend: Array
-    """[shape parameter, 3, item]: see `coordinates.straighten`."""
+    bend: Bend
     pair_item: Array
     pair_group: Array
 
@@ -272,7 +287,7 @@ def _item_arrays(
         on_common_scale=np.zeros(size, bool),
         location_mean=np.full((steps, size), mean),
         location_sd=np.full((steps, size), sd),
-        bend=np.zeros((len(bucket.family.shape), 3, size)),
+        bend=Bend.none(len(bucket.family.shape), size),
         pair_item=pair_item,
         pair_group=pair_group,
     )

@@ -25,14 +25,15 @@ class Mode(NamedTuple):
     """The length of Newton's next step, in posterior SDs."""
 
 
-def find_mode(posterior: Posterior, point: np.ndarray) -> Mode:
+def find_mode(posterior: Posterior, point: np.ndarray, root: np.ndarray | None = None) -> Mode:
     """Quasi-Newton steps in coordinates whitened by the surrogate's cheap curvature, then Newton's own."""
     students = sum(map(len, posterior.design.groups.values()))
     # More students make the potential more nearly quadratic and its rounding errors larger.
     step = float(np.clip(np.sqrt(students) / 1000, 0.02, 0.5))
-    counts = posterior.exact(posterior.repeated(point))[2]
-    scale = np.eye(len(point)) / np.sqrt(students)
-    root = _whitened(scale, surrogate_at(posterior, point, scale, counts).hessian)
+    if root is None:
+        counts = posterior.exact(posterior.repeated(point))[2]
+        scale = np.eye(len(point)) / np.sqrt(students)
+        root = _whitened(scale, surrogate_at(posterior, point, scale, counts).hessian)
     for _ in range(_ROUNDS):
         point = _descend(posterior, point, root)
         root = _whitened(root, _hessian(posterior, point, root, step))

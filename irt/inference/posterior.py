@@ -62,6 +62,8 @@ class Posterior:
     nodes: np.ndarray
     width: int
     as_stated: bool = False
+    sample: Packed | None = None
+    """A few of the students, weighted to stand for all, where there are many."""
 
     @cached_property
     def _length(self) -> int:
@@ -106,6 +108,11 @@ class Posterior:
     def potential(self, points: np.ndarray) -> np.ndarray:
         prior, _, _, tables = self.completed(points)
         return prior - self.marginal(tables, with_counts=False)[0]
+
+    def potentials(self, points: np.ndarray) -> np.ndarray:
+        """For any number of points."""
+        batches = np.resize(points, (-(-len(points) // self.width), self.width, points.shape[1]))
+        return np.concatenate([self.potential(batch) for batch in batches])[: len(points)]
 
     def exact(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, Array]:
         """The potential, its gradient, and the expected counts."""

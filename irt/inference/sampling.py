@@ -18,7 +18,7 @@ from irt.inference.parameters import Parameters
 from irt.inference.posterior import Posterior
 from irt.inference.result import Attempt
 from irt.inference.split_hmc import Draw
-from irt.inference.tuning import EXACT, SURROGATE, tuned_chains
+from irt.inference.tuning import EXACT, SAMPLED, SURROGATE, tuned_chains
 
 _NUTS_WARMUP = 300
 _GROWTH = 1.3
@@ -78,12 +78,9 @@ def _out_of_reach(options: Options) -> bool:
 def _run(name: str, chains: Iterator[Draw], posterior: Posterior, mode: Mode, options: Options) -> Sample:
     """Continues the same chains until they pass, diverge or use up the budget."""
     sampler, limits, parameters = options.sampler, options.limits, Parameters(posterior.design)
-    # The exact gradient is the better remedy for a surrogate that mixes slowly.
-    budget = (
-        min(sampler.max_draws, 5 * sampler.draws * limits.min_ess / 400)
-        if name == SURROGATE
-        else sampler.max_draws
-    )
+    budget: float = sampler.max_draws
+    if name in (SURROGATE, SAMPLED):  # If these mix slowly, the exact gradient is the better remedy.
+        budget = min(budget, 4 * max(sampler.draws, ess_needed(sampler.chains, limits) / 1.3))
     chains = _with_progress(name, chains)
     history: list[Draw] = []
     attempts, length = [], sampler.draws

@@ -1,25 +1,29 @@
 """Warm-up for split HMC: the cheapest gradient and the fewest steps that are accepted often enough."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 
 import numpy as np
 
-from irt.inference.guides import exact_guide, surrogate_guide
+from irt.inference.guides import exact_guide, sampled_guide, surrogate_guide
 from irt.inference.mode import Mode
 from irt.inference.posterior import Posterior
 from irt.inference.split_hmc import Draw, Guide, chain
 
-SURROGATE, EXACT = "split HMC, surrogate gradient", "split HMC"
+SURROGATE, SAMPLED, EXACT = "split HMC, surrogate gradient", "split HMC, sampled gradient", "split HMC"
+_GUIDES = {SURROGATE: surrogate_guide, SAMPLED: sampled_guide, EXACT: exact_guide}
 # Each rung: the gradient, the steps a draw, and the acceptance that it must reach.
 _LADDER = (
     (SURROGATE, 2, 0.85),
-    (SURROGATE, 4, 0.75),
-    (EXACT, 3, 0.8),
-    (EXACT, 6, 0.85),
-    (EXACT, 12, 0.8),
-    (EXACT, 24, 0.75),
-    (EXACT, 48, 0.65),
+    (SAMPLED, 3, 0.8),
+    (SAMPLED, 6, 0.8),
+    (EXACT, 2, 0.9),
+    (EXACT, 4, 0.88),
+    (EXACT, 8, 0.85),
+    (EXACT, 16, 0.8),
+    (EXACT, 32, 0.7),
+    (EXACT, 64, 0.6),
 )
 _TRIAL = 12
 _OVERDISPERSION = 1.5
@@ -33,10 +37,12 @@ def tuned_chains(
     rng: np.random.Generator, posterior: Posterior, mode: Mode, warmup: int
 ) -> Iterator[tuple[str, Iterator[Draw]]]:
     """Warmed-up chains. Asking again starts afresh on a higher rung, from where the last warm-up ended."""
-    guides = {EXACT: exact_guide(posterior, mode), SURROGATE: surrogate_guide(posterior, mode)}
-    position = _drawn_in(rng, guides[EXACT], overdispersed(rng, posterior.width, len(mode.point)))
+    guide = cache(lambda name: _GUIDES[name](posterior, mode))
+    position = _drawn_in(rng, guide(EXACT), overdispersed(rng, posterior.width, len(mode.point)))
     for name, steps, enough in _LADDER:
-        draws = chain(rng, guides[name], position, steps)
+        if name == SAMPLED and posterior.sample is None:
+            continue
+        draws = chain(rng, guide(name), position, steps)
         trial = list(islice(draws, _TRIAL))
         position = trial[-1].position
         if np.mean([draw.acceptance for draw in trial]) >= enough and not any(
