@@ -14,7 +14,7 @@ _ABILITIES = Quadrature(weights="normal")
 # Of two anchors that disagree, nothing says which one moved.
 _FEWEST_TO_JUDGE = 3
 # Screening has cut the tails off the kept anchors' spread, so the usual three would be too few.
-_SPREADS_TO_STAND_OUT = 4
+_SPREADS_TO_STAND_OUT = 3.5
 
 
 class Drift(NamedTuple):
@@ -74,17 +74,22 @@ def place_test(
 ) -> Placement:
     """Links by Stocking-Lord, drops the worst drifted anchor, and repeats until none is left.
 
+    An anchor that looked drifted only because others had bent the link gets one second chance.
     `old` holds the anchors on the common scale, `new` the test in its group's standard units, and `sd` is the
     group's SD on the common scale where a pinned slope gives it.
     """
-    kept = dict(old)
+    kept, recalled = dict(old), set()
     while True:
         inward = linking_constants(kept, new, "stocking-lord", _ABILITIES, stretch=sd and 1 / sd)
         drifts = {
             item_id: measure_drift(item.rescaled(*inward), new[item_id]) for item_id, item in old.items()
         }
         severity, worst = max((drifts[item_id].severity(limits), item_id) for item_id in kept)
-        if not screening or severity <= 1 or len(kept) < _FEWEST_TO_JUDGE:
+        if screening and severity > 1 and len(kept) >= _FEWEST_TO_JUDGE:
+            del kept[worst]
+        elif cleared := {key for key in old.keys() - kept - recalled if drifts[key].severity(limits) <= 1}:
+            recalled |= cleared
+            kept |= {key: old[key] for key in cleared}
+        else:
             doubtful = _doubtful({key: drift.size(limits) for key, drift in drifts.items()}, kept.keys())
             return Placement(inward.inverse(), drifts, frozenset(old.keys() - kept.keys()), doubtful)
-        del kept[worst]

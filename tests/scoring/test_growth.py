@@ -151,6 +151,14 @@ def test_seat_numbers_within_a_grade_show_no_correlation():
     assert "grade G11 of wave w2" in gate.detail and "growth: false" in gate.detail
 
 
+def test_seat_numbers_in_one_small_class_at_least_warn():
+    rng = np.random.default_rng(0)
+    cohorts = (cohort(rng, 30, 0, ("G9", "G9")) for _ in range(50))
+    verdicts = [identity_gates(scores, "w9", **ORDER)[-1].verdict for scores in cohorts]
+    # By chance 8% of such classes correlate as real students might, and about half are beyond doubt.
+    assert verdicts.count("pass") <= 10 and min(verdicts.count("warn"), verdicts.count("block")) >= 10
+
+
 def test_seat_numbers_across_the_school_move_down_a_grade():
     rng = np.random.default_rng(0)
     rows = [

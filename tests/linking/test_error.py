@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from benchmarks.linking_designs import MODE, History, by_wave, disturbed, history_of
+from irt.inference.calibration import calibrate
+from irt.linking import LinkingError, LinkRecord, link_groups, screen_anchors
+from irt.simulation import simulate
+
+
+def test_the_linearised_jackknife_agrees_with_refitting_without_each_anchor():
+    sound = simulate(grades=2, waves=2, students=1000, items=16, anchors=8)
+    waves = by_wave(disturbed(sound, 0, wobble=0.2)[0])
+    separate = {
+        wave: {grade: calibrate({grade: test}, options=MODE) for grade, test in tests.items()}
+        for wave, tests in waves.items()
+    }
+
+    def history_without(*barred):
+        history = History()
+        for wave, tests in waves.items():
+            anchors = screen_anchors(tests, separate[wave], history.bank, barred=barred, screening=False)
+            history.waves[wave] = link_groups(wave, tests, anchors, options=MODE)
+            history.bank |= history.waves[wave].newest
+        return history
+
+    history, origin, target = history_without(), ("2024", "G3"), ("2025", "G4")
+    errors, mean = history.errors, history.populations[target].mean
+    assert len(errors._rows) == 32
+    changes = np.array([history_without(key).populations[target].mean - mean for key in errors._rows])
+    assert np.corrcoef(changes, errors._basis(origin, target) @ [1, 0, mean])[0, 1] > 0.95
+    # Links of 8 have the jackknife's factor 7 / 8. The rest is linearisation, and items' correlated errors.
+    contrast = errors.between_means(history.populations, origin, target)
+    assert contrast.link_se == pytest.approx(np.sqrt(7 / 8 * np.sum(changes**2)), rel=0.15)
+
+
+def test_under_rasch_it_is_the_standard_error_of_the_anchors_mean_shift():
+    simulation = simulate(grades=1, waves=2, students=20_000, items=24, anchors=16, model="rasch")
+    history = history_of(disturbed(simulation, 0, wobble=0.2)[0], screening=False)
+    contrast = history.errors.between_means(history.populations, ("2024", "G3"), ("2025", "G3"))
+    # The fit weighs anchors by their information, and the textbook formula equally.
+    assert contrast.link_se == pytest.approx(history.waves["2025"].anchors.table["shift"].sem(), rel=0.15)
+    assert contrast.link_se > 3 * history.populations["2025", "G3"].mean_se
+
+
+def test_the_error_of_bank_items_cancels_between_waves_tied_to_the_same_ones():
+    simulation = simulate(grades=1, waves=2, students=20_000, items=16, anchors=16)
+    first = by_wave(disturbed(simulation, 0, wobble=0.2)[0])["2024"]
+    history = History()
+    for wave, tests in {"1": first, **by_wave(simulation)}.items():
+        history.add(wave, tests, screening=False)
+    groups = list(history.populations)
+    to_first, between = (
+        history.errors.between_means(history.populations, g, groups[2]).link_se for g in groups[:2]
+    )
+    assert between < 0.01 and to_first > 0.03
+
+
+def record(wave, anchors, new, size=0.05):
+    """One grade, tied to the bank by `anchors` with equal weights."""
+    moves = {key: [(size * (-1) ** place, 0)] for place, key in enumerate(anchors)}
+    pulls = {key: [np.eye(2) / len(anchors)] for key in anchors}
+    fields = {"moves": moves, "pulls": pulls, "sources": {key: {"G": 1} for key in new}}
+    stored = LinkRecord(
+        wave=wave, grades=["G"], reference=None if anchors else "G", **fields
+    ).model_dump_json()
+    return LinkRecord.model_validate_json(stored)
+
+
+def test_errors_pile_up_along_a_chain_and_shared_links_cancel():
+    chain = [
+        record("1", "", "abcd"),
+        record("2", "abcd", "efghijkl"),
+        record("3", "efgh", ""),
+        record("4", "ijkl", ""),
+    ]
+    errors = LinkingError(chain)
+    links = {("1", "2"): 1, ("1", "3"): 2, ("2", "3"): 1, ("3", "4"): 2, ("4", "4"): 0}
+    for (origin, target), count in links.items():
+        assert errors.link_se((origin, "G"), (target, "G"), 0, 0) == pytest.approx(0.1 * np.sqrt(count))
+    assert errors.contrast(("1", "G"), ("2", "G"), 0, 0, 0).df == 3
+
+
+def test_an_uncertain_stretch_costs_more_far_from_where_it_pivots():
+    moves = {"a": [(-0.1, 0.1)], "b": [(0.1, -0.1)]}
+    errors = LinkingError(
+        [LinkRecord(wave="2", grades=["G"], reference=None, moves=moves, pulls={}, sources={})]
+    )
+    assert errors.link_se(None, ("2", "G"), 0, [1, 2, 4]) == pytest.approx(
+        0.1 * np.sqrt(2) * np.array([0, 1, 3])
+    )

@@ -1,0 +1,56 @@
+import pandas as pd
+import pytest
+
+from benchmarks.linking_designs import History
+from irt import ItemSpec, Responses
+
+
+def groups_of(table, column, items):
+    """Each group's answers to the items it was given."""
+    specs = [
+        ItemSpec(item, "gpcm", (0, 1, 2)) if table[item].max() == 2 else ItemSpec(item) for item in items
+    ]
+    groups = {}
+    for label, rows in table.groupby(column):
+        test = Responses(tuple(specs), rows[items].fillna(-1).to_numpy("int8"))
+        groups[str(label)] = test.of_items({item for item, n in test.answered.items() if n})
+    return groups
+
+
+def dropped(linked):
+    return set(linked.anchors.table.query("status == 'dropped'").item_id)
+
+
+def test_pisa_passes_the_default_gates_and_names_what_drifted(data):
+    table = pd.read_csv(data / "pisa_math_2003_2009_2012" / "responses.csv.gz")
+    history = History()
+    for year, test in groups_of(table, "year", list(table.columns[4:])).items():
+        history.add(year, {"all": test})
+    # 61% of German students solved it, and 38% of American ones, who were only 0.26 SD behind.
+    assert "M603Q01T" in dropped(history.waves["2009"])
+    assert 5 <= len(dropped(history.waves["2009"])) <= 12
+    # Screening changes the anchors, so mirt's means on all of them should be within the linking error.
+    for year, reference in (("2009", -0.2587), ("2012", 0.1052)):
+        contrast = history.errors.between_means(history.populations, ("2003", "all"), (year, "all"))
+        assert abs(contrast.change - reference) < 2 * contrast.link_se < 0.2
+        # All the anchors vary widely, so dropping the tails must not pass for precision, as 0.03 would.
+        assert contrast.link_se > 0.06
+
+
+@pytest.mark.parametrize("screening", [False, True])
+def test_learning_to_learn_keeps_its_growth(data, screening):
+    table = pd.read_csv(data / "learning_to_learn_grades6and9" / "responses_anchor_design.csv")
+    linked = History().add("all", groups_of(table, "grade", list(table.columns[3:])), screening=screening)
+    assert len(linked.anchors.table) == 13 and bool(dropped(linked)) == screening
+    # mirt's value on all 13 anchors; its standard error is about 0.2.
+    assert linked.fit.groups["9"].mean == pytest.approx(2.538, abs=0.4 if screening else 0.1)
+
+
+def test_kolen_and_brennans_anchors_all_stay(data):
+    table = pd.read_csv(data / "kolen_brennan" / "responses.csv")
+    groups = groups_of(table, "form", list(table.columns.drop(["student_id", "form"])))
+    linked = History().add("all", groups, reference="Y")
+    assert len(linked.anchors.table) == 12 and not dropped(linked)
+    reference = pd.read_csv(data / "kolen_brennan" / "reference_concurrent_groups.csv", index_col="group")
+    # mirt has no priors; ours move a mean by a small part of its standard error of 0.04.
+    assert linked.fit.groups["X"].mean == pytest.approx(reference["mean"]["X"], abs=0.015)

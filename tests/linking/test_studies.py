@@ -1,0 +1,34 @@
+"""Small runs of benchmarks/linking_studies.py. Each bound has a false-alarm rate below 1%."""
+
+import numpy as np
+
+from benchmarks.linking_studies import chain, clean, coverage, drift, growth
+
+
+def test_leaked_anchors_are_dropped_and_the_better_cohort_is_reported():
+    result = drift(range(6))
+    assert np.mean(result["each dropped"]) > 0.85 and result["others dropped"] < 0.05
+    # One trend has an error of 0.055, and without screening a bias of 0.16.
+    assert abs(result["bias"]) < 3 * 0.055 / np.sqrt(6) and result["higher"] >= 4 / 6
+
+
+def test_a_sound_programme_of_small_grades_passes():
+    result = clean(range(1), students=200)
+    assert (result["waves"], result["blocked"]) == (3, 0) and result["dropped"] < 0.03
+
+
+def test_the_interval_of_a_trend_allows_for_wobbling_anchors():
+    result = coverage(range(12))
+    assert result["blocked"] == 0 and result["covered"] >= 9 / 12
+    # The changes' SD over the full study is 0.075, and `mean_se` alone would claim 0.036.
+    assert 0.06 < result["RMS change_se"] < 0.1
+
+
+def test_a_chain_of_very_unequal_groups_recovers_every_mean():
+    assert chain(range(1), sampled=False)["largest error"] < 3.5
+
+
+def test_sampled_six_grades_keep_their_growth():
+    result = growth(range(1))
+    # A N(0, 1) prior on every difficulty would give 1.4, which lies outside.
+    assert abs(result["top grade"] - 2.5) < 3 * result["RMS mean_se"] < 1
