@@ -1,5 +1,6 @@
 from .analysis import Analysis as Analysis
 from .analysis import fit as fit
+from .checking import FitLimits as FitLimits
 from .checking import check_fit as check_fit
 from .checking import compare as compare
 from .checking import loo as loo

@@ -109,6 +109,12 @@ class Analysis:
         return self.dataset.groups
 
     @cached_property
+    def students(self) -> pd.DataFrame:
+        """student_id, group and position in `responses`: the key to the checks' tables of students."""
+        own = self.dataset.students.query("calibrated")
+        return own[["student_id", "group"]].assign(position=own.groupby("group").cumcount())
+
+    @cached_property
     def checks(self) -> checking.FitChecks:
         return checking.check_fit(self.responses, self.fit)
 

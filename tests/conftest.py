@@ -1,4 +1,6 @@
+import importlib
 import os
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +9,8 @@ from hypothesis import settings
 
 os.environ["DO_NOT_TRACK"] = "1"
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
+_prefect_home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+os.environ["PREFECT_HOME"] = _prefect_home.name
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -19,6 +23,16 @@ def data():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"No reference data in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def prefect():
+    """One temporary Prefect server for the process, since starting one is slow."""
+    importlib.import_module("flows")  # Its defaults must be set before Prefect is imported.
+    from prefect.testing.utilities import prefect_test_harness
+
+    with prefect_test_harness(server_startup_timeout=180):
+        yield
 
 
 class Outcome(NamedTuple):
