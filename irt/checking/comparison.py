@@ -30,7 +30,7 @@ class Loo(NamedTuple):
     unreliable: int
     """Students whose Pareto shape is above 0.7. Their terms, and so the sum, cannot be trusted."""
     students: pd.DataFrame
-    """group, row, elpd, pareto_k"""
+    """group, position, elpd, pareto_k"""
 
 
 def loo(groups: Mapping[str, Responses], fit: Fit, *, draws: int = 1000) -> Loo:
@@ -82,9 +82,9 @@ def _students(group: FittedGroup, draws: np.ndarray, efficiency: float) -> pd.Da
     parts = np.array_split(np.flatnonzero(new), -(-new.sum() * len(draws) // _HELD))
     terms = np.hstack([_smoothed(_log_likelihoods(group, part, draws), efficiency) for part in parts])
     elpd, shape, fitted = terms[:, np.cumsum(new) - 1]
-    return pd.DataFrame({"row": group.rows, "elpd": elpd, "pareto_k": shape, "fitted": fitted}).sort_values(
-        "row"
-    )
+    return pd.DataFrame(
+        {"position": group.rows, "elpd": elpd, "pareto_k": shape, "fitted": fitted}
+    ).sort_values("position")
 
 
 def _log_likelihoods(group: FittedGroup, students: np.ndarray, draws: np.ndarray) -> np.ndarray:

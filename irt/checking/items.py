@@ -4,6 +4,8 @@ Such residuals have mean zero and a known variance whatever the family, the leng
 pattern of missing answers. Residuals from an ability that used the answer itself have neither.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
@@ -49,7 +51,7 @@ class ItemFit:
             binned[block.columns] += added.reshape(-1, _BINS)
 
     def table(self) -> pd.DataFrame:
-        n, *_, variance = self.binned.sum(axis=2)
+        n, _, observed, expected, variance = self.binned.sum(axis=2)
         score_groups = _merged(self.binned, 4, _LEAST_VARIANCE)
         chi_square, df = np.transpose(
             [self._chi_square(item, score_groups[:, column]) for column, item in enumerate(self.group.items)]
@@ -62,7 +64,8 @@ class ItemFit:
                 "outfit": self.squares[1] / n,
                 "chi_square": chi_square,
                 "df": df,
-                "p": chdtrc(df, chi_square),
+                "residual": observed - expected,
+                "variance": variance,
             }
         )
 
@@ -110,6 +113,22 @@ class ItemFit:
                 "se": np.sqrt(variance) / most,
             }
         )
+
+
+def with_p_values(items: pd.DataFrame, fixed: Collection[str]) -> pd.DataFrame:
+    """For every group's table together, since a free item that groups share is also tested for a shift.
+
+    Fitting splits such a shift among the groups, which leaves too little of it for their chi-squares.
+    """
+    own = items[["residual", "variance"]]
+    pooled = own.groupby(items["item_id"]).transform("sum")
+    share = own["variance"] / pooled["variance"]
+    variance = own["variance"] * (1 - share)
+    variance = variance.where((variance >= _LEAST_VARIANCE) & ~items["item_id"].isin(fixed))
+    shift = chdtrc(1, (own["residual"] - share * pooled["residual"]) ** 2 / variance)
+    tests = pd.concat([chdtrc(items["df"], items["chi_square"]), shift], axis=1)
+    p = (tests.min(axis=1) * tests.count(axis=1)).clip(upper=1)
+    return items.drop(columns=own.columns).assign(p=p)
 
 
 def _merged(binned: np.ndarray, by: int, least: float) -> np.ndarray:

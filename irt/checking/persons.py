@@ -49,11 +49,11 @@ class PersonFit:
         variance = np.where((answered >= _LEAST_ANSWERS) & (variance > 1e-4 * (1 + m20)), variance, np.nan)
         third = m30 - slope * (3 * m21 - slope * (3 * m12 - slope * m03))
         lz, p = -total / np.sqrt(variance), upper_tail(total, variance, third)
-        return pd.DataFrame({"row": self.group.rows, "answered": answered.astype(int), "lz": lz, "p": p})
+        return pd.DataFrame({"position": self.group.rows, "answered": answered.astype(int), "lz": lz, "p": p})
 
 
 def person_fit(groups: Mapping[str, Responses], fit: Fit) -> pd.DataFrame:
-    """One row for each student who answered: group, row (in its responses), answered, lz and p.
+    """One row for each student who answered: group, position (in its responses), answered, lz and p.
 
     A negative lz with a small p marks answers that are less likely than the student's ability explains.
     """
@@ -62,5 +62,5 @@ def person_fit(groups: Mapping[str, Responses], fit: Fit) -> pd.DataFrame:
         persons = PersonFit(group)
         for block in group.blocks():
             persons.add(block, group.posterior(block, group.log_table)[0])
-        tables[group.label] = persons.table().sort_values("row")
+        tables[group.label] = persons.table().sort_values("position")
     return by_group(tables)

@@ -29,7 +29,7 @@ class PredictiveChecks(NamedTuple):
     groups: pd.DataFrame
     """group, raw_score_n, raw_score_gap, raw_score_p"""
     students: pd.DataFrame
-    """group, row, p, of minus the log-likelihood"""
+    """group, position, p, of minus the log-likelihood"""
 
 
 def replicate(
@@ -132,7 +132,7 @@ def _check(group: FittedGroup, draws: int, rng: np.random.Generator) -> Predicti
     ]
     pairs = {"item_1": item_ids[statistics.first], "item_2": item_ids[statistics.second], **_compared(*odds)}
     scores = RawScores(*counts)
-    students = pd.DataFrame({"row": group.rows, "p": odder / draws}).sort_values("row")
+    students = pd.DataFrame({"position": group.rows, "p": odder / draws}).sort_values("position")
     return PredictiveChecks(
         pd.concat(items), pd.DataFrame(pairs), scores.table(), pd.DataFrame([scores.summary()]), students
     )

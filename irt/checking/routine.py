@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from irt.checking.items import ItemFit
+from irt.checking.items import ItemFit, with_p_values
 from irt.checking.limits import FitLimits
 from irt.checking.pairs import PairFit
 from irt.checking.persons import PersonFit
@@ -83,6 +83,7 @@ def check_fit(
     tables = {
         name: by_group({label: parts[label][name] for label in parts}) for name in next(iter(parts.values()))
     }
+    tables["items"] = with_p_values(tables["items"], fit.fixed)
     for table in tables.values():
         for column in table.columns.intersection(["item_id", "item_1", "item_2"]):
             table[column] = table[column].map(item_names or {}).astype("str").fillna(table[column])

@@ -24,7 +24,7 @@ _ADVICE = {
     ),
     "person_fit": (
         f"The share of students with very unlikely answers is above the {PERSON_LEVEL} expected: {{}}. "
-        "Look for random answering, or for sheets marked with another form's key. Dependent items raise it too."
+        "Look for random answering, sheets marked with another form's key, or dependent items."
     ),
     "raw_score_fit": (
         "Raw scores are not spread as the model predicts (largest gap in cumulative share): {}. "

@@ -1,5 +1,6 @@
 """Each statistic against its definition, computed slowly in float64 on a much finer grid."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -90,7 +91,7 @@ def test_lz_is_snijders_statistic():
     weight = logit - ((p * (1 - p) * logit) @ a / ((p * (1 - p)) @ a**2))[:, None] * a
     lz = ((responses.categories - p) * weight).sum(axis=1) / np.sqrt((weight**2 * p * (1 - p)).sum(axis=1))
     table = person_fit({"G": responses}, known_fit(items, G=(0, 1)))
-    assert table["row"].tolist() == list(range(50))
+    assert table["position"].tolist() == list(range(50))
     # Ability is put at the nearest node, up to half a posterior SD from the EAP.
     np.testing.assert_allclose(table["lz"], lz, atol=0.15)
 
@@ -138,6 +139,16 @@ def test_checks_survive_storage_with_labels_that_look_like_numbers(ragged):
     assert stored.items["item_id"].tolist() == ["007", "NA", *responses.item_ids[2:]]
     for name, table in checks.tables().items():
         pd.testing.assert_frame_equal(stored.tables()[name], table)
+
+
+def test_the_parts_of_a_question_are_one_finding_over_all_groups():
+    rng = np.random.default_rng(5)
+    items = draw_items(rng, [f"Q{number}" for number in range(1, 13)])
+    groups = {label: draw_responses(rng, items, rng.normal(size=500)) for label in ("G3", "G4")}
+    for responses in groups.values():
+        responses.categories[:, [8, 9, 1]] = responses.categories[:, [7, 7, 0]]
+    detail = check_fit(groups, known_fit(items, G3=(0, 1), G4=(0, 1))).gates[1].detail
+    assert sorted(re.findall(r"(Q[Q\d, ]+) \([\d.]+ in G[34]\)", detail)) == ["Q1, Q2", "Q8, Q9, Q10"]
 
 
 def test_responses_that_are_not_the_fits_are_refused(ragged):
