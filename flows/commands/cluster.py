@@ -1,14 +1,22 @@
 """`vertiscale cluster`: students into classes or ranks, and items into fields."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+from flows import options
+from irt.errors import Blocked, InputError
+
 
 def cluster(
-    file: Annotated[Path, typer.Argument(help="Responses, wide or long.")],
-    out: Annotated[Path, typer.Option(help="The folder for the tables and the report.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Responses, wide or long. Or a programme's folder.")
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="For the tables and the report. A programme has a default."),
+    ] = None,
     method: Annotated[
         Literal["biclustering", "ranklustering", "unfolding"] | None,
         typer.Option(help="By default ranklustering, or unfolding if any item has more than two scores."),
@@ -19,41 +27,60 @@ def cluster(
         bool | None, typer.Option(help="Whether every field's profile must rise from class to class.")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="For unfolding. By default from the answers.")] = None,
-    items: Annotated[Path | None, typer.Option(help="An item table, with keys or scores.")] = None,
-    column: Annotated[
-        list[str] | None, typer.Option(metavar="ROLE=NAME", help="The header of a role. Repeatable.")
-    ] = None,
-    ignore: Annotated[list[str] | None, typer.Option(help="A column that is no item. Repeatable.")] = None,
-    missing: Annotated[list[str] | None, typer.Option(help="A code for not presented. Repeatable.")] = None,
-    omitted: Annotated[list[str] | None, typer.Option(help="A code for skipped. Repeatable.")] = None,
-    encoding: Annotated[str, typer.Option(help="Of FILE, such as cp932.")] = "utf-8",
-    sheet: Annotated[str | None, typer.Option(help="Of a workbook.")] = None,
+    wave: Annotated[str | None, typer.Option(help="Of a programme. By default its last.")] = None,
+    subject: Annotated[str | None, typer.Option(help="Of a programme that has several.")] = None,
+    items: options.Items = None,
+    column: options.Columns = None,
+    ignore: options.Ignore = None,
+    missing: options.Missing = None,
+    omitted: options.Omitted = None,
+    encoding: options.Encoding = "utf-8",
+    sheet: options.Sheet = None,
 ) -> None:
     """Sort students into classes or ranks and items into fields, to show who can do what."""
-    from irt import clustering
-    from irt.clustering.output import require_free
-    from irt.errors import Blocked
-    from irt.files import parse_columns
+    settings = {"method": method, "classes": classes, "fields": fields, "monotone": monotone, "seed": seed}
+    if file.is_dir():
+        if any((items, column, ignore, missing, omitted, sheet)) or encoding != "utf-8":
+            raise InputError(
+                "A programme is read by its own rules and items, so it takes no reading options."
+            )
+        print(_of_programme(file, settings, wave=wave, subject=subject, out=out and str(out)))
+    elif wave or subject:
+        raise InputError(f"--wave and --subject are for a programme's folder, and {file} is none.")
+    elif out is None:
+        raise InputError("Name a folder for the results with --out DIR.")
+    else:
+        reading = options.reading(column, ignore, missing, omitted, encoding, sheet)
+        print(_of_file(file, out, items, settings | reading))
 
-    require_free(out, file, items)
-    found = clustering.cluster(
-        file,
-        method,
-        classes,
-        fields,
-        monotone=monotone,
-        seed=seed,
-        items=items,
-        columns=parse_columns(column),
-        ignore=ignore,
-        codes={"not_presented": missing, "omitted": omitted},
-        encoding=encoding,
-        sheet=sheet,
-    )
+
+def _of_file(file: Path, out: Path, items: Path | None, settings: dict[str, Any]) -> Path:
+    from irt import clustering
+    from irt.clustering.output import RESULTS
+
+    RESULTS.require_free(out, file, items)
+    found = clustering.cluster(file, items=items, **settings)
     report = found.write(out, title=file.name)
     if found.refusal:
-        raise Blocked(f"{found.refusal} See {report}.", found.solution.gates)
-    print(report)
+        raise Blocked(f"{found.refusal} See {report}.")
+    return report
+
+
+def _of_programme(folder: Path, settings: dict[str, Any], **which: Any) -> str | None:
+    from flows.embedded import prefect_session
+    from irt.clustering import ClusterOptions
+    from programme.programme import Programme
+
+    # These mistakes need not wait for Prefect to start.
+    ClusterOptions.checked(settings)
+    Programme.open(folder, read_only=True).subject(which["subject"])
+    with prefect_session():
+        from flows.cluster import cluster_wave
+        from tasks.stage import result
+
+        state = cluster_wave(str(folder), **which, **settings, return_state=True)
+        result(state)
+    return state.message
 
 
 COMMANDS = [cluster]

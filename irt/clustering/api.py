@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 
 from irt.clustering.binary import bicluster
 from irt.clustering.result import Clustering
@@ -26,6 +25,8 @@ log = logging.getLogger("vertiscale")
 LEAST_STUDENTS, LEAST_ITEMS = 10, 3
 MAX_ITEMS, MAX_CELLS = 2000, 100_000_000
 MAX_UNFOLDED_ITEMS, MAX_UNFOLDED_CLASSES = 200, 10
+# Lets through a rating whose top option nobody happened to choose.
+MAX_RANGE_RATIO = 1.4
 
 
 def cluster(
@@ -44,12 +45,9 @@ def cluster(
     Without a method, right and wrong answers are ranklustered and graded ones unfolded. `items` is an item
     table, with keys or scores. `reading` takes the settings of `irt.files.Reading`, such as `ignore`.
     """
-    try:
-        options = ClusterOptions(method=method, classes=classes, fields=fields, monotone=monotone, seed=seed)
-        rules = Reading(**reading)
-    except ValidationError as error:
-        raise InputError(" ".join(f"{one['loc'][0]}: {one['msg']}." for one in error.errors())) from None
-    dataset = read_dataset(data, items=items, rules=rules)
+    given = {"method": method, "classes": classes, "fields": fields, "monotone": monotone, "seed": seed}
+    options = ClusterOptions.checked(given)
+    dataset = read_dataset(data, items=items, rules=Reading.checked(reading))
     labels = [name for name in ("wave", "grade") if dataset.students[name].nunique() > 1]
     return cluster_responses(dataset.scoring, dataset.students[["student_id", *labels]], options)
 
@@ -153,6 +151,8 @@ def _choices(solution: Solution, method: Method, options: ClusterOptions) -> lis
             noun = "ranks" if (name, method) == ("classes", "ranklustering") else name
             edge = ", the most that were tried" if count == solution.candidates[name].max() else ""
             notes.append(f"The number of {noun} was chosen by fit: {count}{edge}.")
+    if options.classes is None and solution.students.shape[1] == 1:
+        notes.append("The answers show no distinct kinds of student.")
     return notes
 
 
@@ -175,11 +175,13 @@ def _empty_gates(solution: Solution) -> list[Gate]:
 def _range_gates(responses: Responses, method: Method) -> list[Gate]:
     if method != "unfolding":
         return []
+    lowest = min(item.scores[0] for item in responses.items)
     tops = sorted({item.scores[-1] for item in responses.items})
-    detail = "Every item has the same top score."
-    if len(tops) > 1:
+    ratio = (tops[-1] - lowest) / (tops[0] - lowest)
+    detail = "The items' scores have about the same range."
+    if ratio > MAX_RANGE_RATIO:
         detail = (
             f"The items' top scores differ ({listing(f'{top:g}' for top in tops)}). Unfolding reads all "
             "answers on one scale, so items may share a field only because they are worth the same."
         )
-    return [at_most("score_ranges", len(tops), 1, detail, otherwise="warn")]
+    return [at_most("score_ranges", ratio, MAX_RANGE_RATIO, detail, otherwise="warn")]

@@ -7,41 +7,22 @@ from pathlib import Path
 
 from irt.clustering.report import render
 from irt.clustering.result import Clustering
-from irt.errors import InputError
 from irt.files import write_csv
+from irt.folders import Results
 
-RESULTS = ("students", "items", "profiles", "classes", "can_do")
-SUMMARY, REPORT = "clustering.json", "report.html"
-FILES = (*(f"{name}.csv" for name in (*RESULTS, "gates")), REPORT)
-
-
-def require_free(folder: Path, *inputs: Path | None) -> None:
-    """Only an earlier clustering is replaced: a programme and a fit have an items.csv of their own."""
-    if any(path.exists() and not path.is_dir() for path in (folder, *folder.parents)):
-        raise InputError(f"{folder} is a file, or lies under one. The results need a folder.")
-    present = [name for name in FILES if (folder / name).exists()]
-    if (folder / SUMMARY).exists():
-        read = {path.resolve() for path in inputs if path}
-        present = [name for name in present if (folder / name).resolve() in read]
-    if present:
-        raise InputError(
-            f"The results would replace {', '.join(present)} in {folder}. Choose another folder."
-        )
+TABLES = ("students", "items", "profiles", "classes", "can_do")
+REPORT = "report.html"
+RESULTS = Results("clustering.json", (*(f"{name}.csv" for name in (*TABLES, "gates")), REPORT))
 
 
 def write(clustering: Clustering, folder: Path, title: str) -> Path:
-    require_free(folder)
     page = render(clustering, title)
-    folder.mkdir(parents=True, exist_ok=True)
-    # Tables of an earlier run must never be left beside this one's report.
-    for name in FILES:
-        (folder / name).unlink(missing_ok=True)
-    (folder / SUMMARY).write_text(json.dumps(_summary(clustering), indent=2) + "\n", encoding="utf-8")
-    write_csv(clustering.gates, folder / "gates.csv")
-    for name in () if clustering.refusal else RESULTS:
-        if (table := getattr(clustering, name)) is not None:
-            write_csv(table.round(8), folder / f"{name}.csv")
-    (folder / REPORT).write_text(page, encoding="utf-8")
+    with RESULTS.writing(folder, json.dumps(_summary(clustering), indent=2)):
+        write_csv(clustering.gates, folder / "gates.csv")
+        for name in () if clustering.refusal else TABLES:
+            if (table := getattr(clustering, name)) is not None:
+                write_csv(table.round(8), folder / f"{name}.csv")
+        (folder / REPORT).write_text(page, encoding="utf-8")
     return folder / REPORT
 
 

@@ -17,9 +17,9 @@ class ClusterOptions(Settings):
     """Whatever is None is chosen from the data."""
 
     method: Method | None = None
-    classes: int | None = Field(None, ge=1, le=MAX_CLASSES)
-    fields: int | None = Field(None, ge=1, le=MAX_FIELDS)
+    classes: int | None = Field(default=None, ge=1, le=MAX_CLASSES)
+    fields: int | None = Field(default=None, ge=1, le=MAX_FIELDS)
     monotone: bool | None = None
     """Whether each field's profile must rise from class to class. Binary methods only."""
-    seed: int | None = Field(None, ge=0)
+    seed: int | None = Field(default=None, ge=0)
     """Unfolding only."""

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
 from scipy.special import logsumexp, ndtr
 
 PEAK, NOISE, TOP = 6.5, 1.0, 7
@@ -53,6 +55,20 @@ def simulate_unfolding(
     frame = pd.DataFrame(answers.astype(int), columns=[f"item{number + 1}" for number in range(items)])
     frame.insert(0, "student_id", [f"S{number + 1}" for number in range(students)])
     return Planted(frame, class_of, field_of, class_centres, student_points, item_points)
+
+
+class Agreement(NamedTuple):
+    accuracy: float
+    kappa: float
+    """Cohen's."""
+
+
+def agreement(truth: ArrayLike, found: ArrayLike) -> Agreement:
+    """Of two partitions, once their labels are matched as well as they can be."""
+    shares = pd.crosstab(np.asarray(truth), np.asarray(found), normalize=True).to_numpy()
+    rows, columns = linear_sum_assignment(shares, maximize=True)
+    accuracy, chance = shares[rows, columns].sum(), shares.sum(axis=1)[rows] @ shares.sum(axis=0)[columns]
+    return Agreement(round(accuracy, 12), (accuracy - chance) / (1 - chance))
 
 
 def _circle(count: int, radius: float, rng: np.random.Generator) -> np.ndarray:

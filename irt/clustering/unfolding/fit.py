@@ -25,8 +25,11 @@ log = logging.getLogger("vertiscale")
 MAX_FITTED_STUDENTS = 2500
 MOST_CLASSES, MOST_FIELDS = 6, 8
 """Tried when the user names no number."""
+FIELD_ODDS = 20
+"""The Bayes factor that one more field must earn, or a stray item would often get its own."""
 RIVAL_MARGIN = 4.0
 """A mode with at least exp(-4), or 2%, of the best one's mass gets a chain."""
+LEAST_CERTAINTY = 0.7
 PLACING_DRAWS = 100
 CHUNK = 2000
 
@@ -56,6 +59,7 @@ def unfold(
         problem = rivals[0].problem
         members, student_points = _place((scores - mean) / sd, posterior, problem)
         gates = [*posterior.gates, _grid_gate(problem, posterior), *_mode_gates(search, posterior)]
+    gates.append(certainty_gate(members))
     items = field_memberships(posterior.draws.labels, fields)
     items = items[:, falling_fields(items, scores)]
     maps = posterior.aligned.maps
@@ -90,7 +94,8 @@ def _candidates(
         deviance = -2 * start.class_mixture(plain, count, rng).log_likelihood
         rows.append({"classes": count, "criterion": deviance + 3 * count * np.log(students)})
     for count in range(1, min(MOST_FIELDS, len(plain.points)) + 1) if fields is None else ():
-        rows.append({"fields": count, "criterion": -2 * start.field_partition(plain.points, count)[1]})
+        evidence = start.field_evidence(plain.points, count) - count * np.log(FIELD_ODDS)
+        rows.append({"fields": count, "criterion": -2 * evidence})
     table = pd.DataFrame(rows, columns=["classes", "fields", "criterion"])
     return table.astype({"classes": "Int64", "fields": "Int64", "criterion": float})
 
@@ -146,16 +151,24 @@ def _grid_gate(problem: Problem, posterior: Posterior) -> Gate:
     return at_most("grid", error, MAX_GRID_ERROR, detail)
 
 
+def certainty_gate(members: np.ndarray) -> Gate:
+    certainty = members.max(axis=1).mean()
+    detail = f"About {certainty:.0%} of the students are expected to be in the class given."
+    if certainty < LEAST_CERTAINTY:
+        detail += " The classes overlap too much to be told to students. Try another number of classes."
+    return at_least("class_certainty", certainty, LEAST_CERTAINTY, detail, otherwise="warn")
+
+
 def _mode_gates(search: start.Search, posterior: Posterior) -> list[Gate]:
     modes = posterior.chain_modes.max() + 1
     several = (
         f"The posterior has several modes: the chains settled on {modes} different maps, and the answers do "
-        "not decide between them. Longer chains will not help. Try fewer classes."
+        "not decide between them. Longer chains will not help. Try another number of classes."
     )
     found = f"{search.finds} of {search.starts} starts reached the highest peak"
     rare = ", so the posterior has many peaks and a higher one may have been missed. Try fewer classes."
     return [
-        at_most("modes", modes, 1, several if modes > 1 else "The chains agree on one map."),
+        at_most("modes", modes, 1, several if modes > 1 else "No two chains settled on different maps."),
         at_least(
             "search",
             search.finds,

@@ -23,7 +23,8 @@ from irt.models.family import Array
 
 CLASS_CONCENTRATION = 4.0
 CLASS_OFFSET_SD = 2.0
-ANGLE_SD = 0.01
+ANGLE_SD = 0.05
+"""Any tighter, and the sampler's curved coordinates would need tiny steps to keep the angle."""
 
 
 class Answers(NamedTuple):

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from irt.clustering.unfolding.alignment import Aligned, align, describe, named_series
 from irt.clustering.unfolding.modes import Mode
-from irt.clustering.unfolding.sampler import BLOCK, Chain, Draws
+from irt.clustering.unfolding.sampler import WARM_UP, Chain, Draws
 from irt.gates import Gate, blocking
 from irt.inference.convergence import convergence_gates, diagnose
 from irt.inference.options import MIN_CHAINS, ConvergenceLimits
@@ -20,10 +20,12 @@ log = logging.getLogger("vertiscale")
 
 MAX_ITERATIONS = 13_000
 """A chain, warm-up and abandoned attempts included."""
-FIRST_DRAWS = 1000
+FIRST_DRAWS = 500
 TARGET_ACCEPTANCES = (0.85, 0.95, 0.99)
 # Chains this many within-chain SDs apart on some quantity do not overlap.
 APART = 4.0
+# A chain whose halves differ by this many of its SDs is still travelling.
+DRIFT = 1.0
 
 
 class Posterior(NamedTuple):
@@ -37,15 +39,15 @@ class Posterior(NamedTuple):
 
 
 def sample(
-    modes: Sequence[Mode], item_ids: Sequence[str], rng: np.random.Generator, budget: int = MAX_ITERATIONS
+    modes: Sequence[Mode], item_ids: Sequence[str], rng: np.random.Generator
 ) -> tuple[Posterior, pd.DataFrame]:
     """Chains start at `modes` in turn. Returns the last posterior, and a row for each time it was judged."""
     attempts: list[dict] = []
     spent = 0
     for target in TARGET_ACCEPTANCES:
         chains = [Chain(modes[number % len(modes)], target, rng) for number in range(MIN_CHAINS)]
-        spent += BLOCK
-        for length in _lengths(budget - spent):
+        spent += WARM_UP
+        for length in _lengths(MAX_ITERATIONS - spent):
             posterior = _judge(chains, length, item_ids)
             attempts.append(_attempt(posterior, length, spent + length))
             log.info("Unfolding: %s draws a chain, R-hat %.3f", length, attempts[-1]["r_hat"])
@@ -53,7 +55,7 @@ def sample(
             if apart or posterior.draws.diverged.any() or not blocking(posterior.gates):
                 break
         spent += length
-        if apart or not posterior.draws.diverged.any() or spent + BLOCK + FIRST_DRAWS > budget:
+        if apart or not posterior.draws.diverged.any() or spent + WARM_UP + FIRST_DRAWS > MAX_ITERATIONS:
             break
     return posterior, pd.DataFrame(attempts)
 
@@ -73,8 +75,14 @@ def _judge(chains: list[Chain], length: int, item_ids: Sequence[str]) -> Posteri
 
 
 def chain_modes(draws: np.ndarray) -> np.ndarray:
-    """Numbers the groups of overlapping chains in draws[chain, draw, quantity]."""
+    """Numbers the groups of overlapping chains in draws[chain, draw, quantity].
+
+    Slow chains differ too, so none is said to be in a mode of its own until all have settled.
+    """
     means, variances = draws.mean(axis=1), draws.var(axis=1)
+    first, second = (half.mean(axis=1) for half in np.array_split(draws, 2, axis=1))
+    if np.any((first - second) ** 2 > DRIFT**2 * variances):
+        return np.zeros(len(draws), int)
     near = (means[:, None] - means) ** 2 <= APART**2 * (variances[:, None] + variances) / 2
     return connected_components(near.all(axis=-1))[1]
 

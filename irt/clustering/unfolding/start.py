@@ -113,13 +113,20 @@ def _field_log_density(points: np.ndarray, labels: np.ndarray, fields: int) -> A
     return field_layer.log_density(points, field_layer.totals(points, labels, fields))
 
 
-def field_partition(points: np.ndarray, fields: int) -> tuple[np.ndarray, float]:
-    """The most probable of Ward's partitions into at most `fields`, and log p(points, partition)."""
-    used = np.arange(1, fields + 1)
-    cuts = cut_tree(linkage(points, "ward"))[:, ::-1].T[:fields]
-    labellings = gammaln(fields + 1) - gammaln(fields - used + 1)
-    scores = np.array([_field_log_density(points, labels, fields) for labels in cuts]) + labellings
-    return cuts[scores.argmax()], float(scores.max())
+def _ward_cuts(points: np.ndarray, most: int) -> np.ndarray:
+    """int[cut, item]: labels for 1, 2, ... `most` fields."""
+    return cut_tree(linkage(points, "ward"))[:, ::-1].T[:most]
+
+
+def field_evidence(points: np.ndarray, fields: int) -> float:
+    """log p(points, partition) of Ward's partition into exactly `fields`."""
+    return float(_field_log_density(points, _ward_cuts(points, fields)[-1], fields) + gammaln(fields + 1))
+
+
+def field_partition(points: np.ndarray, fields: int) -> np.ndarray:
+    """The most probable of Ward's partitions into at most `fields`."""
+    cuts, labellings = _ward_cuts(points, fields), -gammaln(fields - np.arange(fields))
+    return cuts[np.argmax(labellings + [_field_log_density(points, labels, fields) for labels in cuts])]
 
 
 def search(
@@ -171,9 +178,9 @@ def _full_mode(plain: Problem, vector: np.ndarray, mixture: Mixture, fields: int
         logits=contrasts(np.log(mixture.weights)),
     )
     problem = replace(plain, classes=len(mixture.weights), fields=fields)
-    mode = climb(problem, pack(start), field_partition(np.asarray(start.points), fields)[0])
+    mode = climb(problem, pack(start), field_partition(np.asarray(start.points), fields))
     for _ in range(3):
-        labels = field_partition(mode.points, fields)[0]
+        labels = field_partition(mode.points, fields)
         if np.array_equal(labels, mode.labels):
             break
         mode = climb(problem, mode.vector, labels)
