@@ -4,7 +4,7 @@ from data_checks.limits import DataLimits
 from data_checks.suite import Check
 
 # A log likelihood ratio.
-_STRONG_EVIDENCE = 20
+STRONG_EVIDENCE = 20
 _NAME_THE_FORM = "If students sat different booklets, name their column with `columns: {form: NAME}`."
 
 
@@ -125,14 +125,14 @@ def file_checks(limits: DataLimits) -> list[Check]:
 SOURCE_CHECKS = [
     Check(
         "shifted_columns",
-        _STRONG_EVIDENCE,
+        STRONG_EVIDENCE,
         "block",
         "{shift}, judging by the rest of the grade",
         "Look for an inserted or deleted column, and deliver it again with --correction.",
     ),
     Check(
         "other_paper",
-        _STRONG_EVIDENCE,
+        STRONG_EVIDENCE,
         "block",
         "its answers bear no resemblance to those of the rest of the grade",
         "It may be another paper, or have its columns in another order than its header says.",

@@ -26,7 +26,7 @@ _WEAKEST_PROFILE = 0.4
 class Comparison(NamedTuple):
     about: str
     shifted_columns: float
-    """The log likelihood ratio of the best shift against none."""
+    """The quasi log likelihood ratio of the best shift against none."""
     shift: str
     other_paper: float
     """The log likelihood ratio of no resemblance to the others' profile against a faint one."""
@@ -63,7 +63,7 @@ def _sources(group: Group, batches: list[Batch]) -> Iterator[tuple[str, np.ndarr
                 f"{about}, {name} {value}": rows[own] for value, own in inside.items() if len(own) < len(rows)
             }
         for name, students in parts.items():
-            if _MIN_STUDENTS <= len(students) <= len(group) - _MIN_REFERENCE:
+            if _MIN_STUDENTS <= len(students) <= min(len(group) / 2, len(group) - _MIN_REFERENCE):
                 yield name, students, items
 
 
@@ -108,6 +108,7 @@ def _best_shift(own: np.ndarray, others: np.ndarray) -> tuple[float, int, int]:
     """The evidence, first column and lag of the best shift of all columns from some column on."""
     shares = _shares(others)
     in_place = _deviances(own, shares)
+    freedom = max((others > 0).sum() - len(others), 1)
     best = (0.0, 0, 1)
     for lag in (*range(-_MAX_LAG, 0), *range(1, _MAX_LAG + 1)):
         columns = np.arange(max(0, -lag), len(own) - max(0, lag))
@@ -115,8 +116,11 @@ def _best_shift(own: np.ndarray, others: np.ndarray) -> tuple[float, int, int]:
             np.cumsum(deviances[::-1])[::-1]
             for deviances in (in_place[columns], _deviances(own[columns], shares[columns + lag]))
         )
-        # A large school differs from the rest for real reasons too, so the shift must explain most of it.
-        evidence = np.where(after < before / 3, before - after, 0)[: max(len(columns) - _MIN_COLUMNS + 1, 0)]
+        # A large school differs from the rest for real reasons too. The shift must explain most of that, and
+        # its evidence is divided by the overdispersion that remains.
+        dispersion = np.maximum(2 * (in_place[columns].sum() - before + after) / freedom, 1)
+        evidence = np.where(after < before / 3, (before - after) / dispersion, 0)
+        evidence = evidence[: max(len(columns) - _MIN_COLUMNS + 1, 0)]
         if len(evidence) and evidence.max() > best[0]:
             best = (float(evidence.max()), int(columns[evidence.argmax()]), lag)
     return best

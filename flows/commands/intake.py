@@ -5,11 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
+from flows.options import Columns, Ignore
 from irt.errors import Blocked, InputError
 from irt.gates import blocking
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The programme's folder.")]
 Wave = Annotated[str | None, typer.Option(help="The wave, for files that have no wave column.")]
+Encoding = Annotated[str | None, typer.Option(help="Of the response files, such as cp932.")]
 
 
 def init(
@@ -20,11 +22,9 @@ def init(
         list[Path] | None,
         typer.Option("--from", metavar="FILE...", help="Response files to draft items.csv from."),
     ] = None,
-    column: Annotated[
-        list[str] | None, typer.Option(metavar="ROLE=NAME", help="The column of a role, such as wave=year.")
-    ] = None,
-    ignore: Annotated[list[str] | None, typer.Option(metavar="COL", help="A column that is no item.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="Of the response files, such as cp932.")] = None,
+    column: Columns = None,
+    ignore: Ignore = None,
+    encoding: Encoding = None,
     wave: Wave = None,
 ) -> None:
     """Start a programme, or add the new items in some files to an existing one."""
@@ -46,6 +46,7 @@ def init(
         folder, [*(files or ()), *(more_files or ())], rules.model_copy(update=settings), wave
     )
     settings["ignore"] += tuple(draft.left_out)
+    settings["attributes"] = (*rules.attributes, *draft.attributes)
     changed = {name: value for name, value in settings.items() if value != getattr(rules, name)}
     try:
         (folder / "inbox").mkdir(parents=True, exist_ok=True)
@@ -56,10 +57,20 @@ def init(
         raise InputError(f"{error.filename} cannot be written: {error.strerror}.") from None
     if is_new:
         print(f"Wrote {rules_file}.")
-    print(f"Added {len(draft.values)} items to {folder / 'items.csv'}. Review them before `vertiscale run`.")
+    if files or more_files or draft.values:
+        print(
+            f"Added {len(draft.values)} items to {folder / 'items.csv'}. Review them before `vertiscale run`."
+        )
+    else:
+        print(f"List the items in {folder / 'items.csv'}, or draft them by adding --from FILE.")
     if draft.left_out:
         reasons = listing((f"{name} ({reason})" for name, reason in draft.left_out.items()), 30)
         print(f"Left out as no items{', and listed under `ignore:`' if is_new else ''}: {reasons}.")
+    if draft.attributes:
+        print(
+            f"Kept for the data checks{', under `attributes:`' if is_new else ''}: "
+            f"{listing(draft.attributes)}."
+        )
     for note in draft.notes():
         print(note)
     if lacking:
@@ -75,16 +86,19 @@ def check(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Response files.")],
     wave: Wave = None,
     correction: Annotated[bool, typer.Option("--correction", help="Check the files as corrections.")] = False,
+    encoding: Encoding = None,
 ) -> None:
     """Run the data checks on response files, without storing or fitting anything."""
-    from tasks.checks import data_gates
-
     from programme.ingest import read_files, trial_waves
     from programme.programme import Programme
+    from tasks.checks import data_gates
 
     programme = Programme.open(folder)
+    if encoding:
+        programme.rules = programme.rules.model_copy(update={"encoding": encoding})
     blocks = []
-    for work in trial_waves(programme, read_files(programme, files, wave=wave, correction=correction)):
+    arrivals = read_files(programme, files, wave=wave, correction=correction)
+    for work in trial_waves(programme, arrivals, also_stored=True):
         gates = data_gates(work)
         sizes = ", ".join(
             f"grade {grade} has {len(group):,} students" for grade, group in work.groups.items()

@@ -54,7 +54,8 @@ def _read_start(path: Path, expect: Collection[str], codec: str) -> _Start:
         text = file.read(_BLOCK // 4).removeprefix("\ufeff")
     if "\0" in text or (codec != "utf-8" and _is_garbled_utf8(text, codec)):
         raise UnicodeError
-    starts = (_split(text, delimiter, expect) for delimiter in _DELIMITERS)
+    delimiters = [delimiter for delimiter in _DELIMITERS if delimiter in text] or [","]
+    starts = (_split(text, delimiter, expect) for delimiter in delimiters)
     start = max(starts, key=lambda start: (start.header.known, start.header.filled))
     if not start.header.filled:
         raise InputError(f"{path.name} is empty, or does not start with a table.")

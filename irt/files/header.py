@@ -43,4 +43,4 @@ def require_only_titles_above(name: str, rows: Sequence[Sequence[str]], header: 
 
 
 def _filled(row: Sequence[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return len(row) - list(map(str.strip, row)).count("")

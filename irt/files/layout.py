@@ -16,6 +16,7 @@ from irt.files.text import NUMBER_WITH_POINT, SPREADSHEET_ERROR, canonical, fold
 
 _NO_LABEL = rf"|NA|N/A|n/a|#N/A|<NA>|NaN|nan|NULL|null|{SPREADSHEET_ERROR}"
 _ROUNDED = r"[0-9]([.,][0-9]+)?[eE]\+[0-9]{2}"
+_UNLABELLED = pd.CategoricalDtype(pd.Index([""], dtype="str"))
 # What a label must not look like, and why.
 _REFUSED = {
     "student_id": (
@@ -109,9 +110,8 @@ def gather(layout: Layout, columns: Sequence[str] | None = None, attributes: Seq
         names = tuple(layout.others if columns is None else columns)
         first, counts, cell_rows = np.arange(len(table.cells)), np.ones(len(table.cells), int), None
         vocabulary, codes = _encode(table, names)
-    sittings = pd.DataFrame({"row": table.cells.index[first].astype(int), "rows": counts})
-    for role, values in labels.items():
-        sittings[role] = _as_text(values[first])
+    texts = {role: _as_text(values[first]) for role, values in labels.items()}
+    sittings = pd.DataFrame({"row": table.cells.index[first].astype(int), "rows": counts, **texts})
     kept = {name: _as_text(table.cells[name].array[first]) for name in (*layout.attributes, *attributes)}
     return Answers(
         table.name,
@@ -131,7 +131,7 @@ def _as_text(values: pd.Categorical) -> pd.Index:
 
 def _labels(table: Table, role: str, column: str | None) -> pd.Categorical:
     if column is None:
-        return pd.Categorical.from_codes(np.zeros(len(table.cells), np.int8), pd.Index([""], dtype="str"))
+        return pd.Categorical.from_codes(np.zeros(len(table.cells), np.int8), dtype=_UNLABELLED)
     cells = table.cells[column].array
     spelled = rewritten(pa.array(cells.categories), NUMBER_WITH_POINT, label).to_pandas()
     merged, names = pd.factorize(spelled.map(fold) if role == "item_id" else spelled)

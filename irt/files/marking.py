@@ -110,7 +110,7 @@ def _lay_out(batches: Sequence[Batch]) -> _Sheets:
         block[:, [place[entry] for entry in shown]] = _EMPTY_CELL
         columns = {column: place[entry] for column, entry in enumerate(batch.paper.entries) if entry in shown}
         lookup = np.array([code_of[answer] for answer in batch.answers.vocabulary], given.dtype)
-        block[:, list(columns.values())] = lookup[batch.codes[:, list(columns)]]
+        block[:, list(columns.values())] = lookup[batch.codes][:, list(columns)]
         given[rows] = block
     return _Sheets(batches, students, entries, ("", *words), np.asfortranarray(given))
 

@@ -9,6 +9,7 @@ from irt.files.table import Source, read_table
 from irt.files.text import canonical, fold, keyword, label
 from irt.models import FAMILIES
 from irt.models.item import Item
+from irt.tables import require_D
 
 _HEADERS = {
     "item_id": ID_HEADERS,
@@ -31,8 +32,7 @@ def read_item_parameters(source: Source, D: float = 1, polytomous: str | None = 
     Without a `model` column the family follows from the parameters given, and `polytomous` says
     whether b1, b2, ... are those of the GRM or of the GPCM.
     """
-    if not (math.isfinite(D) and D > 0):
-        raise InputError(f"D must be positive, such as 1 or 1.7, not {D}.")
+    require_D(D)
     table = read_table(source, expect=[name for names in _HEADERS.values() for name in names])
     table.require(*ID_HEADERS)
     columns = {field: table.find(*names) for field, names in _HEADERS.items()}

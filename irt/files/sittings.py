@@ -26,12 +26,11 @@ def roll_call(deliveries: Sequence[Delivery], rules: Reading, subject: str, wave
 
     `place` is its delivery's place in `deliveries`, and `sitting` its own place in that delivery.
     """
-    frames = []
-    for place, delivery in enumerate(deliveries):
-        sittings = delivery.answers.sittings.assign(sitting=np.arange(len(delivery.answers)))
-        own = sittings[(sittings["subject"] == subject) & (sittings["wave"] == wave)]
-        frames.append(own.assign(place=place))
-    roll = pd.concat(frames, ignore_index=True)
+    sizes = [len(delivery.answers) for delivery in deliveries]
+    roll = pd.concat([delivery.answers.sittings for delivery in deliveries], ignore_index=True).assign(
+        sitting=np.concatenate([np.arange(size) for size in sizes]), place=np.arange(len(sizes)).repeat(sizes)
+    )
+    roll = roll[(roll["subject"] == subject) & (roll["wave"] == wave)].reset_index(drop=True)
     about = pd.DataFrame(
         [(each.answers.source, each.id, each.arrival, each.correction) for each in deliveries],
         columns=["file", "delivery", "arrival", "correction"],

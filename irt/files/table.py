@@ -4,8 +4,9 @@ import re
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from irt.files.text import FORMULA_START, fold, keyword, listing, tidy
 from irt.files.typed import WORKBOOKS, read_frame, read_parquet, read_workbook
 
 Source: TypeAlias = str | Path | pd.DataFrame
+_FEW = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,15 +90,25 @@ def _read_file(path: Path, expect: Collection[str], encoding: str | None, sheet:
     return read_delimited(path, expect, encoding)
 
 
+class _Values(NamedTuple):
+    """What the raw values of a column stand for."""
+
+    codes: np.ndarray
+    dtype: pd.CategoricalDtype
+    empty: int
+    """The code of the empty text, or -1."""
+    several_lines: list[str]
+
+
 def _table(name: str, grid: Grid) -> Table:
     header = tuple(_plain(" ".join(cell.split())) for cell in grid.header)
     columns: dict[str, pd.Categorical] = {}
     filled = np.zeros(len(grid.rows), bool)
     for place, (title, pieces) in enumerate(zip(header, grid.columns, strict=True), 1):
-        column = _column(pieces)
+        column, values = _column(pieces)
         pieces.clear()
-        _require_closed_quotes(name, grid, column)
-        in_use = column != ""
+        _require_closed_quotes(name, grid, column, values)
+        in_use = column.codes != values.empty
         filled |= in_use
         if title or in_use.any():
             columns[title or f"column {place}"] = column
@@ -116,25 +128,39 @@ def _require_distinct(name: str, header: Iterable[str]) -> None:
         seen.add(fold(title))
 
 
-def _require_closed_quotes(name: str, grid: Grid, column: pd.Categorical) -> None:
+def _require_closed_quotes(name: str, grid: Grid, column: pd.Categorical, values: _Values) -> None:
     """In the last column, a stray quotation mark swallows the rows below and leaves no ragged row."""
-    if not grid.delimiter:
-        return
-    for value in column.categories[column.categories.str.contains("[\r\n]")]:
+    for value in values.several_lines if grid.delimiter else ():
         if any(line.count(grid.delimiter) >= len(grid.header) - 1 for line in value.splitlines()[1:]):
             row = grid.rows[np.argmax(column == value)]
             raise InputError(f"{name}, row {row}: a quotation mark is not closed, so rows run together.")
 
 
-def _column(pieces: list[Piece]) -> pd.Categorical:
-    values = pa.concat_arrays([pa.array([], pa.string()), *(piece.values for piece in pieces)])
-    # Python sees only the few values that are not already plain.
-    encoded = rewritten(values, r"[^ -~]|^[ '\"]| $", _plain).dictionary_encode()
-    codes = encoded.indices.to_numpy().astype(np.min_scalar_type(-len(encoded.dictionary) - 1))
+def _column(pieces: list[Piece]) -> tuple[pd.Categorical, _Values]:
+    raw = pa.concat_arrays([pa.array([], pa.string()), *(piece.values for piece in pieces)])
+    values = _few_values(tuple(raw.to_pylist())) if len(raw) <= _FEW else _values(raw)
     starts = np.cumsum([0, *(len(piece.values) for piece in pieces)])
-    runs = [codes[start:][piece.indices] for start, piece in zip(starts, pieces, strict=False)]
-    categories = pd.Index(encoded.dictionary.to_pandas(), dtype="str")
-    return pd.Categorical.from_codes(np.concatenate([codes[:0], *runs]), categories, validate=False)
+    runs = [values.codes[start:][piece.indices] for start, piece in zip(starts, pieces, strict=False)]
+    codes = np.concatenate([values.codes[:0], *runs])
+    return pd.Categorical.from_codes(codes, dtype=values.dtype, validate=False), values
+
+
+@lru_cache(maxsize=4096)
+def _few_values(raw: tuple[str, ...]) -> _Values:
+    """A wave of small files repeats the same few options in thousands of columns."""
+    return _values(pa.array(raw, pa.string()))
+
+
+def _values(raw: pa.Array) -> _Values:
+    # Python sees only the few values that are not already plain.
+    encoded = rewritten(raw, r"[^ -~]|^[ '\"]| $", _plain).dictionary_encode()
+    distinct = encoded.dictionary
+    return _Values(
+        encoded.indices.to_numpy().astype(np.min_scalar_type(-len(distinct) - 1)),
+        pd.CategoricalDtype(pd.Index(distinct.to_pandas(), dtype="str")),
+        pc.index(distinct, "").as_py(),
+        distinct.filter(pc.match_substring_regex(distinct, "[\r\n]")).to_pylist(),
+    )
 
 
 def _plain(cell: str) -> str:

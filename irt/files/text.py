@@ -28,6 +28,7 @@ def fold(name: str) -> str:
     return tidy(name).casefold()
 
 
+@lru_cache(maxsize=1 << 16)
 def keyword(name: str) -> str:
     """The product's own words match more loosely: `Student ID` is `student_id`."""
     return re.sub(r"[\s_-]+", "_", fold(name))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from irt.errors import InputError
 from irt.files.grid import Grid, Piece, cell_text, piece
@@ -23,8 +23,11 @@ _CELLS_AT_ONCE = 1 << 20
 
 def read_workbook(path: Path, expect: Collection[str], sheet: str | None) -> Grid:
     require_within(path.name, path.stat().st_size, "bytes of workbook")
-    with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
-        sheets = {name: book.get_sheet_by_name(name) for name in _sheet_names(path.name, book, sheet)}
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in _sheet_names(path.name, book, sheet)
+        }
     tops = {}
     for name, cells in sheets.items():
         last_row, last_column = cells.end or (0, 0)
@@ -49,7 +52,8 @@ def read_workbook(path: Path, expect: Collection[str], sheet: str | None) -> Gri
     while block := list(islice(rows, _CELLS_AT_ONCE // len(columns))):
         count += len(block)
         for column, own in zip(columns, zip(*block, strict=True), strict=True):
-            column.append(_piece_of_series(pd.Series(own, dtype=object)))
+            hashable = [str(cell) if type(cell) is CellError else cell for cell in own]
+            column.append(_piece_of_series(pd.Series(hashable, dtype=object)))
     return Grid(top[header.index], columns, np.arange(count) + header.index + 2)
 
 

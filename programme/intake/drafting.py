@@ -24,6 +24,8 @@ _COLUMNS = ("item_id", "subject", "model", "scores", "key", "role")
 _UNKNOWN_WAVE = "?"
 # Ignoring one of these unasked could pool groups that must stay apart.
 _MAY_BE_A_ROLE = re.compile("year|wave|grade|group|cohort|subject|version|paper|学年|年度")
+# Kept, so that the data checks can compare each school's rows with the rest.
+_SCHOOL = re.compile("school|学校")
 
 
 @dataclass
@@ -32,6 +34,8 @@ class Draft:
     """The answers seen to each new item, by subject and item id."""
     left_out: dict[str, str] = field(default_factory=dict)
     """Columns that are plainly no items, with the reason."""
+    attributes: dict[str, None] = field(default_factory=dict)
+    """Columns that name the school."""
     undecided: dict[str, str] = field(default_factory=dict)
     """Columns that only the user can place, with the reason."""
 
@@ -87,6 +91,8 @@ def _candidates(path: Path, rules: Reading, catalogue: Catalogue, wave: str | No
     for name, reason in others.items():
         if _MAY_BE_A_ROLE.search(fold(name)):
             draft.undecided[name] = "it may say who sat what"
+        elif _SCHOOL.search(fold(name)):
+            draft.attributes[name] = None
         else:
             draft.left_out[name] = reason
     layout = replace(layout, others=tuple(name for name in layout.others if name not in others))
