@@ -42,7 +42,9 @@ def test_a_long_file_of_keyed_options_gives_the_same_classes(vertiscale, frame, 
     long = frame.melt("student_id", var_name="item_id", value_name="response").sample(frac=1, random_state=0)
     long["response"] = long["response"].map({1: "B", 0: "C"})
     long.rename(columns={"student_id": "番号"}).to_csv(tmp_path / "long.csv", index=False, encoding="cp932")
-    pd.DataFrame({"item_id": frame.columns[1:], "key": "B"}).to_csv(tmp_path / "keys.csv", index=False)
+    pd.DataFrame({"item_id": frame.columns[1:], "key": "B", "options": "A B C"}).to_csv(
+        tmp_path / "keys.csv", index=False
+    )
     reading = ("--items", tmp_path / "keys.csv", "--column", "student_id=番号", "--encoding", "cp932")
     assert (
         vertiscale("cluster", tmp_path / "long.csv", "--out", tmp_path / "long", *SIZES, *reading).status == 0

@@ -16,7 +16,7 @@ from irt.clustering.unfolding.alignment import field_memberships
 from irt.clustering.unfolding.model import Problem, class_memberships, disc, prepare
 from irt.clustering.unfolding.modes import MAX_GRID_ERROR, Mode, grid_error
 from irt.clustering.unfolding.posterior import Posterior, sample
-from irt.gates import Gate, at_least, at_most
+from irt.gates import Gate, at_least, at_most, blocking
 from irt.inference.options import MIN_CHAINS
 from irt.models.family import Array
 
@@ -59,7 +59,8 @@ def unfold(
         problem = rivals[0].problem
         members, student_points = _place((scores - mean) / sd, posterior, problem)
         gates = [*posterior.gates, _grid_gate(problem, posterior), *_mode_gates(search, posterior)]
-    gates.append(certainty_gate(members))
+    if not blocking(gates):
+        gates.append(certainty_gate(members))
     items = field_memberships(posterior.draws.labels, fields)
     items = items[:, falling_fields(items, scores)]
     maps = posterior.aligned.maps
