@@ -41,6 +41,7 @@ class Report:
     scores: pd.DataFrame | None = None
     anchors: pd.DataFrame | None = None
     items: pd.DataFrame | None = None
+    dif: pd.DataFrame | None = None
     tests: Mapping[Group, Mapping[str, Item]] = field(default_factory=dict)
     """The item versions that each group was scored with."""
     checks: Mapping[str, FitChecks] = field(default_factory=dict)
@@ -48,6 +49,7 @@ class Report:
     diagnostics: pd.DataFrame | None = None
     attempts: pd.DataFrame | None = None
     scale: PinnedScale | None = None
+    """Gives the order of the levels."""
     provenance: Mapping[str, str] = field(default_factory=dict)
     min_group_size: int = MIN_GROUP_SIZE
 

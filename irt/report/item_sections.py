@@ -188,9 +188,28 @@ def checks_section(shown: Shown) -> Section:
         *_by_wave(list(dict.fromkeys(wave for wave, _ in raw_scores)), charts_of),
         *_misfits("Item fit", "item", shown.check("items"), item_fit, "rmsd"),
         *_misfits("Local dependence", "pair of items", shown.check("pairs"), pair_fit, "correlation"),
+        *_dif(shown.dif),
     ]
     intro = "The answers beside what the fitted model predicts. Misfit is a warning: it never blocks."
     return Section("Predictive checks", blocks, intro)
+
+
+def _dif(dif: pd.DataFrame) -> list[Markup]:
+    if dif.empty:
+        return []
+    rows = without_blank(dif)[dif["category"].isin(["B", "C"])]
+    rows = rows.sort_values("delta", key=abs, ascending=False, kind="stable")
+    headers = {name: name.capitalize() for name in ("wave", "grade", "attribute")}
+    headers |= {"focal": "For", "item_id": "Item", "delta": "Delta", "p": "p", "category": "ETS class"}
+    tones = ["warn" * (category == "C") for category in rows["category"]]
+    return [
+        heading("Differential item functioning"),
+        paragraph(
+            f"Moderate (B) or large (C) in {len(rows):,} of {counted(len(dif), 'comparison')}. A negative "
+            "delta means that the item is harder for these students than for others of equal ability."
+        ),
+        table(rows, headers, {"p": 4}, tones),
+    ]
 
 
 def _misfits(title: str, noun: str, rows: pd.DataFrame, headers: dict[str, str], size: str) -> list[Markup]:

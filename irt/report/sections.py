@@ -30,6 +30,7 @@ _MEANINGS = {
     "person_fit": "Share of very unlikely answer patterns, if beyond chance",
     "raw_score_fit": "Gap between observed and predicted raw scores, beyond chance",
     "reliability": "Of the least reliable test",
+    "dif": "Items with large differential functioning",
     "grade_changes": "Share of students now in a lower grade",
     "year_to_year_correlation": "Of the same students' abilities in two waves",
 }
@@ -72,16 +73,17 @@ def _range(values: pd.Series, others: pd.Series) -> str:
 
 
 def _overview(passed: pd.DataFrame) -> Markup:
-    """One row a gate, however many waves, grades and fits met it."""
+    """One row for each of the main gates, however many waves, grades and fits met it."""
     rows = [
         (
             name,
-            _MEANINGS.get(name),
+            _MEANINGS[name],
             len(own),
             _range(own["value"], own["limit"]),
             _range(own["limit"], own["value"]),
         )
         for name, own in passed.dropna(subset=["value", "limit"]).groupby("gate", sort=False)
+        if name in _MEANINGS
     ]
     headers = {"gate": "Gate", "meaning": "Measures", "times": "Times", "values": "Values", "limit": "Limit"}
     frame = pd.DataFrame(rows, columns=list(headers)).assign(verdict="pass")

@@ -28,6 +28,7 @@ class Shown:
     levels: pd.DataFrame
     anchors: pd.DataFrame
     items: pd.DataFrame
+    dif: pd.DataFrame
     checks: Mapping[str, pd.DataFrame]
     """The tables of `FitChecks` by name, over all waves, with `wave` and `grade`."""
     tests: Mapping[Group, Mapping[str, Item]]
@@ -41,6 +42,8 @@ class Shown:
 def what_to_show(report: Report) -> Shown:
     least = report.min_group_size
     scores = _table(report.scores, keep=["wave", "grade", "theta", "level"])
+    if report.scale and "level" in scores:
+        scores["level"] = pd.Categorical(scores["level"], report.scale.levels)
     scored = scores.dropna(subset=scores.columns.intersection(["theta"]))
     abilities = {group: rows.to_numpy(float) for group, rows in by_group(scored, "theta").items()}
     groups, checks = _table(report.groups), _checks(report)
@@ -55,7 +58,7 @@ def what_to_show(report: Report) -> Shown:
             table = table[~pd.MultiIndex.from_frame(table[[wave, grade]]).isin(list(hidden))]
         return table
 
-    gates, findings = _table(report.gates), _table(report.findings)
+    gates, findings, dif = _table(report.gates), _table(report.findings), _table(report.dif)
     if not findings.empty and not gates.empty:
         gates = gates[~gates["gate"].isin(findings["gate"]) | ~gates["detail"].isin(findings["detail"])]
     return Shown(
@@ -67,6 +70,7 @@ def what_to_show(report: Report) -> Shown:
         levels=visible(_shares(scored, ["wave", "grade"], "level").reset_index(["wave", "grade"])),
         anchors=_table(report.anchors),
         items=_table(report.items),
+        dif=dif if dif.empty else dif[dif[["n_reference", "n_focal"]].min(axis=1) >= least],
         checks={name: visible(table) for name, table in checks.items()},
         tests={group: items for group, items in report.tests.items() if group not in hidden},
         abilities={group: theta for group, theta in abilities.items() if group not in hidden},

@@ -11,6 +11,7 @@ from irt.gates import Gate, gates_table
 from irt.report import Report, render_report, write_report
 from irt.report.growth_charts import growth_charts
 from irt.report.sections import convergence_section, gates_section, gates_table_block
+from tests.report.example import LEVELS
 
 OPTIONAL = [field.name for field in fields(Report) if field.default is None]
 
@@ -174,6 +175,19 @@ def test_raw_scores_of_a_sample_say_so(report):
     sampled = {"2025": replace(checks, groups=checks.groups.assign(n=50_000))}
     assert "A random 300 of 50,000 students" in render_report(replace(report, checks=sampled))
     assert "A random" not in render_report(report)
+
+
+def test_levels_stand_in_the_scales_order_even_when_read_back_as_text(report):
+    html = render_report(replace(report, scores=report.scores.astype({"level": "str"})))
+    assert tuple(re.findall(f'<th class="n">({"|".join(LEVELS)})<', html)) == LEVELS
+
+
+def test_dif_lists_the_largest_first_and_no_small_group():
+    rows = [("a", 50, 0.2, "A"), ("b", 50, 1.2, "B"), ("c", 50, -2.0, "C"), ("d", 9, 3.0, "C")]
+    dif = pd.DataFrame(rows, columns=["item_id", "n_focal", "delta", "category"]).assign(n_reference=50)
+    html = render_report(Report(title="x", status="passed", dif=dif))
+    assert re.findall(r'<tr class="(\w*)"><td>(\w)', html) == [("warn", "c"), ("", "b")]
+    assert "in 2 of 3 comparisons" in html
 
 
 def test_dropped_anchors_are_marked(report):
