@@ -159,7 +159,7 @@ def dif_rates(design, rng):
 
 def bayesian_rates(design, rng):
     groups = design(rng)
-    checks = predictive_checks(groups, calibrate(groups))
+    checks = predictive_checks(groups, calibrate(groups), draws=100)
     items = checks.items[checks.items["statistic"] == "item_rest_correlation"]
     students = checks.students["p"]
     return {
@@ -176,7 +176,7 @@ def preferences(design, rng):
     truth, rival, categories, students = design
     responses = clean(rng, students, 20, truth, categories)["all"]
     fits = {model: calibrate({"all": as_model(responses, model)}) for model in (truth, rival)}
-    table = compare({"all": responses}, fits, draws=400)
+    table = compare({"all": responses}, fits, draws=200)
     return {
         "truth preferred": table["model"][0] == truth,
         "by over 2 SE": table["model"][0] == truth
@@ -188,7 +188,7 @@ def preferences(design, rng):
 STUDIES = {
     "clean": (
         false_alarms,
-        100,
+        50,
         {
             "2PL 200 x 30": partial(clean, students=200),
             "2PL 2,000 x 30": clean,
@@ -224,7 +224,7 @@ STUDIES = {
     ),
     "bayesian": (
         bayesian_rates,
-        10,
+        5,
         {
             "clean": clean,
             "guessing everywhere": guessing_everywhere,
@@ -234,7 +234,7 @@ STUDIES = {
     ),
     "comparison": (
         preferences,
-        10,
+        5,
         {
             "2PL against 1PL": ("2pl", "1pl", 2, 1000),
             "1PL against 2PL": ("1pl", "2pl", 2, 1000),
