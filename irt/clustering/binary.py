@@ -157,7 +157,9 @@ def _renumbered(found: em.Estimate, scores: np.ndarray, keep_classes: bool) -> e
 
 
 def _gates(found: em.Estimate, ranked: bool) -> list[Gate]:
-    settled = f"The share of the log-likelihood gained in the last of {found.cycles} cycles."
+    settled = f"The fit settled in {found.cycles} cycles."
+    if found.gain > em.TOLERANCE:
+        settled = f"The fit was still improving after {found.cycles} cycles. Try fewer classes or fields."
     bent = found.bent_fields() + 1
     detail = "Every profile is near what its classes answered."
     if len(bent):
