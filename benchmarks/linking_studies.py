@@ -182,7 +182,7 @@ STUDIES = {
     "clean-sampled": (clean, [(5, {"students": size, "sampled": True}) for size in SIZES]),
     "coverage": (coverage, [(400, {}), (400, {"leaked": 3, "walk": True})]),
     "stress": (coverage, [(100, {"grades": 3, "anchors": 10}), (200, {"wobble": 0.3})]),
-    "chain": (chain, [(5, {}), (40, {"sizes": (300, 20_000, 600, 5000, 2000), "sampled": False})]),
+    "chain": (chain, [(5, {}), (5, {"sizes": (300, 20_000, 600, 5000, 2000)})]),
     "growth": (growth, [(20, {})]),
 }
 

@@ -33,11 +33,12 @@ def groups_table(
     for group in _in_order(populations, waves, grades):
         population = populations[group]
         distance = errors.between_means(populations, errors.reference, group)
-        rows.append((*group, *population, distance.link_se, max(distance.se, population.mean_se)))
-    table = pd.DataFrame(rows, columns=["wave", "grade", *Population._fields, "link_se", "total_se"])
-    scaled = scale.points * table.loc[:, "mean":].add_prefix("scaled_")
+        total_se = max(distance.se, population.mean_se)
+        rows.append((*group, *population, distance.link_se, total_se, distance.df))
+    table = pd.DataFrame(rows, columns=["wave", "grade", *Population._fields, "link_se", "total_se", "df"])
+    scaled = scale.points * table.loc[:, "mean":"total_se"].add_prefix("scaled_")
     scaled["scaled_mean"] += scale.mean
-    return table.join(scaled)
+    return table.drop(columns="df").join([scaled, table["df"]])
 
 
 def trend_table(

@@ -20,7 +20,7 @@ def test_a_sound_programme_of_small_grades_passes():
 def test_the_interval_of_a_trend_allows_for_wobbling_anchors():
     result = coverage(range(12))
     assert result["blocked"] == 0 and result["covered"] >= 9 / 12
-    # The changes' SD over the full study is 0.075, and `mean_se` alone would claim 0.036.
+    # The changes' SD over the full study is 0.088, and `mean_se` alone would claim 0.036.
     assert 0.06 < result["RMS change_se"] < 0.1
 
 

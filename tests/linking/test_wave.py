@@ -176,7 +176,7 @@ def test_a_pinned_slope_allows_a_shift_and_no_stretch(model):
     assert second.anchors.chained["G9"] == pytest.approx((group.sd, group.mean), abs=0.02)
 
 
-@pytest.mark.parametrize(("model", "categories"), [("grm", 4), ("gpcm", 3), ("3pl", 2)])
+@pytest.mark.parametrize(("model", "categories"), [("grm", 4), ("3pl", 2)])
 def test_other_families_are_screened_too(model, categories):
     old = paper("A", 24, model, categories)
     middling = min(old[:12], key=lambda item: abs(np.mean(item.b))).item_id

@@ -137,6 +137,7 @@ def test_a_trend_counts_who_sat_the_test_and_the_link_once_each():
     groups = groups_table(populations, SHAKY, scale, **ORDER)
     assert list(groups.scaled_mean) == [500, 550, 600]
     assert list(groups.total_se) == pytest.approx([0, 0.15, np.sqrt(0.03)])
+    assert groups.df.iloc[-1] == pytest.approx(27)
 
 
 def blocks(scores, **order):
