@@ -38,7 +38,9 @@ class Stack(NamedTuple):
 
 
 class Packed(NamedTuple):
-    stacks: tuple[Stack, ...]
+    booklets: tuple[Stack, ...]
+    """At most one stack, in each block of which all students saw the same items."""
+    ragged: tuple[Stack, ...]
     offset: Array
     """[cell]: answers left over by collapsing to raw scores, whose effect does not depend on ability."""
 
@@ -76,7 +78,9 @@ def pack(design: Design, groups: Sequence[Patterns]) -> Packed:
         regular += [_run(patterns, rows[number], cells) for number in np.flatnonzero(large)]
         if not large.all():
             ragged.append(_run(patterns, _similar_together(patterns, order[~large[booklet[order]]]), cells))
-    return Packed(tuple(_stack(runs, zero) for runs in (regular, ragged) if runs), offset)
+    return Packed(
+        (_stack(regular, zero),) if regular else (), (_stack(ragged, zero),) if ragged else (), offset
+    )
 
 
 def pack_sample(design: Design, groups: Sequence[Patterns]) -> Packed | None:

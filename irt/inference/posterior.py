@@ -15,10 +15,12 @@ import platformdirs
 
 from irt.inference.blocks import Packed
 from irt.inference.design import Arrays, Design, Layout
-from irt.inference.likelihood import marginal, precision_for
+from irt.inference.likelihood import Precision, marginal, precision_for
 from irt.inference.model import potential
 from irt.models.family import Array
 
+# The programs are short and their results are needed at once, so handing them to a thread only adds delay.
+jax.config.update("jax_cpu_enable_async_dispatch", False)
 if jax.config.jax_compilation_cache_dir is None:
     jax.config.update("jax_compilation_cache_dir", str(platformdirs.user_cache_path("vertiscale") / "jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
@@ -77,8 +79,15 @@ class Posterior:
         )
 
     @cached_property
-    def precision(self) -> str:
+    def precision(self) -> Precision:
         return precision_for(self.packed)
+
+    @cached_property
+    def _linear(self) -> bool:
+        """Whether the short cut applies, and repays its compilation."""
+        patterns = sum(np.count_nonzero(stack.weight) for stack in self.packed.booklets)
+        families = (bucket.family for bucket in self.design.layout.buckets)
+        return all(family.linear for family in families) and patterns > 2000 and len(self.nodes) <= 64
 
     @cached_property
     def _on_device(self) -> tuple[Arrays, Array, Array, Array, Packed, Array]:
@@ -101,8 +110,10 @@ class Posterior:
 
     def marginal(self, tables: Array, with_counts: bool, nodes: Array = None) -> tuple[np.ndarray, Array]:
         *_, own_nodes, packed, _ = self._on_device
-        nodes = own_nodes if nodes is None else nodes
-        log_likelihood, counts = marginal(tables, nodes, packed, self.precision, with_counts)
+        linear, nodes = (self._linear, own_nodes) if nodes is None else (False, nodes)
+        log_likelihood, counts = marginal(tables, nodes, packed, self.precision, with_counts, linear)
+        if linear and not np.isfinite(log_likelihood).all():
+            log_likelihood, counts = marginal(tables, nodes, packed, self.precision, with_counts)
         return np.asarray(log_likelihood), counts
 
     def potential(self, points: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ Rubin and Wu, 1998), by the amount that is best to first order.
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from irt.inference.posterior import Posterior
@@ -26,6 +27,8 @@ class Surrogate(NamedTuple):
 
 def surrogate_at(posterior: Posterior, point: np.ndarray, root: np.ndarray, counts: Array) -> Surrogate:
     size, students = len(point), np.array([len(test) for test in posterior.design.groups.values()])
+    # Rows of a batch are rounded differently, which finite differences would magnify.
+    counts = jax.device_put(np.broadcast_to(np.asarray(counts)[0], counts.shape))
     # The true posteriors cannot be bettered by moving them, which gives away their first two moments.
     first, second = -posterior.completed(posterior.repeated(point), counts).by_move[0] / students
     second = second + 1

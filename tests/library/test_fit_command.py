@@ -1,0 +1,98 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import irt
+from irt.inference.convergence import az
+
+
+@pytest.fixture
+def responses(vertiscale, tmp_path):
+    assert vertiscale("simulate", tmp_path / "truth", "--grades", 2, "--waves", 1).status == 0
+    return tmp_path / "truth" / "responses.csv"
+
+
+def names_in(folder):
+    return {path.name for path in folder.iterdir()}
+
+
+def test_the_command_and_the_library_recover_the_same_truth(vertiscale, responses, tmp_path):
+    out = tmp_path / "out"
+    assert vertiscale("fit", responses, "--out", out, "--group", "grade").status == 0
+    result = irt.fit(pd.read_csv(responses), group="grade")
+    scores, truth = pd.read_csv(out / "scores.csv"), pd.read_csv(responses.with_name("true_scores.csv"))
+    np.testing.assert_allclose(scores["theta"], result.scores["theta"], rtol=1e-12)
+    assert scores["student_id"].equals(truth["student_id"])
+    assert ((scores["theta"] - truth["theta"]).abs() < 1.96 * scores["theta_se"]).mean() > 0.92
+    upper = pd.read_csv(out / "groups.csv").iloc[1]
+    assert upper["mean"] == pytest.approx(0.5, abs=3.5 * upper["mean_se"])
+    true_items = pd.read_csv(responses.with_name("true_items.csv"), index_col="item_id")
+    intervals = pd.read_csv(out / "intervals.csv")
+    values = [true_items.loc[row.item_id, row.parameter] for row in intervals.itertuples()]
+    assert pd.Series(values).between(intervals["low"], intervals["high"]).mean() > 0.8
+    assert az.from_netcdf(out / "posterior.nc").posterior["mean"].mean() == pytest.approx(upper["mean"])
+
+
+def test_a_blocked_fit_leaves_no_estimates_behind(vertiscale, responses, tmp_path):
+    out = tmp_path / "out"
+    assert vertiscale("fit", responses, "--out", out, "--method", "map").status == 0
+    assert "scores.csv" in names_in(out)
+    outcome = vertiscale("fit", responses, "--out", out, "--min-ess", 1e6)
+    assert outcome.status == 3 and "ess_bulk" in outcome.err
+    assert names_in(out) == {"gates.csv", "posterior.nc", "report.html", "fit.json"}
+    with pytest.raises(irt.Blocked, match="chains"):
+        irt.fit(responses, sampler={"chains": 3}).scores  # noqa: B018
+
+
+def test_a_disconnected_design_is_blocked(vertiscale, tmp_path):
+    vertiscale("simulate", tmp_path / "truth", "--grades", 2, "--waves", 1, "--anchors", 0)
+    outcome = vertiscale("fit", tmp_path / "truth" / "responses.csv", "--out", tmp_path / "out")
+    assert outcome.status == 3 and "G4" in outcome.err
+    assert names_in(tmp_path / "out") == {"gates.csv", "report.html", "fit.json"}
+
+
+def test_published_items_can_be_held_fixed_in_either_metric(responses):
+    first = irt.fit(responses, method="map", D=1.7)
+    again = irt.fit(responses, method="map", D=1.7, fixed=first.items)
+    np.testing.assert_allclose(first.items["a"] * 1.7, [item.slope for item in first.fit.items.values()])
+    np.testing.assert_allclose(again.scores["theta"], first.scores["theta"], atol=1e-8)
+
+
+def test_only_a_group_prior_lets_classmates_into_a_score(responses):
+    result = irt.fit(responses, method="map", estimator="eap")
+    gain = (result.abilities("eap", prior="group")["theta"] - result.scores["theta"]).groupby(
+        result.scores["grade"]
+    )
+    assert gain.max()["G3"] == 0 and gain.mean()["G4"] > 0.02
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--reference", "G9"], "G3, G4"),
+        (["--group", "school"], "school"),
+        (["--prior", "slop=flat"], "Did you mean"),
+        (["--D", "0"], "D must be positive"),
+        (["--model", "grm", "--polytomous", "gpcm"], "contradict"),
+        (["--min-ess", "10"], "min_ess"),
+    ],
+)
+def test_bad_usage_is_named_and_writes_nothing(vertiscale, responses, tmp_path, arguments, cause):
+    outcome = vertiscale("fit", responses, "--out", tmp_path / "out", *arguments)
+    assert outcome.status == 2 and cause in outcome.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_users_own_files_are_never_replaced(vertiscale, responses, tmp_path):
+    (tmp_path / "items.csv").write_text("item_id\n")
+    outcome = vertiscale("fit", responses, "--out", tmp_path)
+    assert outcome.status == 2 and "would replace items.csv" in outcome.err
+    assert (tmp_path / "items.csv").read_text() == "item_id\n"
+
+
+def test_the_command_line_starts_without_the_heavy_libraries():
+    code = "import sys, flows.cli; print({'jax', 'prefect', 'pandas', 'arviz'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
