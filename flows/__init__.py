@@ -9,5 +9,7 @@ for _name, _value in {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
+    # Prefect's default lets any web page that is open on this machine call the API, and so start programs.
+    "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "",
 }.items():
     os.environ.setdefault(_name, _value)

@@ -1,38 +1,61 @@
-"""Running a flow from the command line: on the server that PREFECT_API_URL names, or on a temporary one."""
+"""Which Prefect server a command reports to: PREFECT_API_URL, `vertiscale serve`, or a temporary one."""
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
+from flows.server import address, bypass_proxy, listen, running_server, served_at
 from irt.errors import InputError
 
-_PATIENCE = 10
-"""Seconds to wait for the temporary server to record the last task runs."""
+
+def quiet_prefect() -> None:
+    """The terminal gets our own progress and one message. Prefect's log still goes to its server."""
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
 
 
 @contextmanager
-def prefect_session() -> Iterator[None]:
+def prefect_session(folder: Path | None = None) -> Iterator[None]:
     """Import flows inside it."""
-    # The terminal gets our own progress and one message. Prefect's log still goes to its server.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    from prefect import get_client
-    from prefect.settings import get_current_settings
+    quiet_prefect()
+    bypass_proxy()
+    from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    url = get_current_settings().api.url
-    with get_client(sync_client=True) as client:
-        if url and (error := client.api_healthcheck()):
-            raise InputError(
-                f"Prefect's server at {url} does not answer ({error}). Start it, or unset PREFECT_API_URL."
-            )
-    try:
+    url = PREFECT_API_URL.value()
+    if not url and folder and (served := served_at(folder)):
+        url = f"{served}/api"
+    with ExitStack() as stack:
+        if url:
+            stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
+            _require_answer(url)
+        else:
+            listener = stack.enter_context(listen())
+            stack.enter_context(temporary_settings({PREFECT_API_URL: f"{address(listener)}/api"}))
+            stack.enter_context(running_server(listener, temporary=True))
+            stack.callback(send_history)
         yield
-    finally:
-        if not url:
-            _wait_for_history()
 
 
-def _wait_for_history() -> None:
-    """Task runs reach the server as events, and a temporary server stops with this process."""
+def _require_answer(url: str) -> None:
+    import httpx
+    from prefect import get_client
+
+    try:
+        with get_client(sync_client=True) as client:
+            client.hello()
+    except httpx.HTTPStatusError as error:
+        raise InputError(
+            f"Prefect's server at {url} answers {error.response.status_code} {error.response.reason_phrase}. "
+            "Check PREFECT_API_URL, and PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
+        ) from None
+    except httpx.HTTPError as error:
+        raise InputError(
+            f"Prefect's server at {url} does not answer ({error}). Start it, or unset PREFECT_API_URL."
+        ) from None
+
+
+def send_history() -> None:
+    """Logs and task runs reach the server in the background, so they must be sent before it stops."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 

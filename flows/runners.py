@@ -1,16 +1,55 @@
-"""Where the fits of a run are carried out."""
+"""Where the fits of a run are carried out: in threads, or with `dask:` on a Dask cluster."""
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from importlib.util import find_spec
+from threading import Lock
+from typing import TYPE_CHECKING, Any
 
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
-from programme.rules import Rules
+from irt.errors import InputError
+from programme.rules import RULES_FILE, Rules
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+class _Cluster(ExitStack):
+    """Started by the first fit that needs it, so that an idle run starts none."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._client: Client | None = None
+        self._starting = Lock()
+
+    def runner(self, dask: int | str) -> TaskRunner[Any]:
+        if find_spec("distributed") is None:
+            raise InputError(f"{RULES_FILE}: `dask` needs `pip install 'vertiscale[dask]'`.")
+        from flows.dask_runner import DaskRunner, connected
+
+        with self._starting:
+            self._client = self._client or self.enter_context(connected(dask))
+        return DaskRunner(self._client)
+
+
+_shared: ContextVar[_Cluster] = ContextVar("cluster")
+
+
+@contextmanager
+def one_cluster() -> Iterator[None]:
+    """All the subjects and waves of a run share their workers, which take seconds to start."""
+    with _Cluster() as cluster:
+        token = _shared.set(cluster)
+        try:
+            yield
+        finally:
+            _shared.reset(token)
 
 
 @contextmanager
 def fitting_runner(rules: Rules) -> Iterator[TaskRunner[Any]]:
-    """Entered once for each step that fits something."""
-    yield ThreadPoolTaskRunner(max_workers=os.cpu_count())
+    """Entered within `one_cluster`, once for each step that fits something."""
+    yield _shared.get().runner(rules.dask) if rules.dask else ThreadPoolTaskRunner(os.cpu_count())

@@ -1,0 +1,83 @@
+"""A task runner that sends each task's function to Dask, and keeps the task itself here.
+
+prefect-dask would run Prefect's engine on the workers, which must then reach its server. Ours is on loopback.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from copy import copy
+from functools import wraps
+from inspect import unwrap
+from typing import Any, Self
+
+from distributed import Client, KilledWorker, LocalCluster
+from prefect import Task
+from prefect.runtime import task_run
+from prefect.task_runners import ThreadPoolTaskRunner
+
+from flows.server import LOOPBACK
+from flows.worker import call_with
+from irt.errors import InputError
+from programme.provenance import software
+from tasks.stage import guarded
+
+log = logging.getLogger("vertiscale")
+
+
+@contextmanager
+def connected(dask: int | str) -> Iterator[Client]:
+    """To this many workers of our own, or to the scheduler at this address."""
+    with ExitStack() as stack:
+        cluster = stack.enter_context(_local_cluster(dask)) if isinstance(dask, int) else dask
+        try:
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {dask} ({error}). Start it, or unset `dask`."
+            ) from None
+        if not client.nthreads():
+            log.info("Waiting for a worker to join the Dask cluster at %s", dask)
+        yield client
+
+
+def _local_cluster(workers: int) -> LocalCluster:
+    log.info("Starting %d Dask workers", workers)
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host=LOOPBACK,
+        # Without a dashboard there is still a web server, by default on every interface.
+        scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
+        dashboard_address=None,
+        memory_limit=None,  # An equal share for each would kill the one that has the largest fit.
+        silence_logs=logging.CRITICAL,
+    )
+
+
+class DaskRunner(ThreadPoolTaskRunner[Any]):
+    def __init__(self, client: Client) -> None:
+        super().__init__()
+        self._client = client
+
+    def duplicate(self) -> Self:
+        return type(self)(self._client)
+
+    def submit(self, task: Task[Any, Any], *arguments: Any, **keywords: Any) -> Any:
+        sent = copy(task)
+        sent.fn = guarded(self._on_a_worker(unwrap(task.fn)))
+        return super().submit(sent, *arguments, **keywords)
+
+    def _on_a_worker(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            log.info("Sent to Dask: %s", task_run.name)
+            future = self._client.submit(call_with, software(), function, arguments, keywords, pure=False)
+            try:
+                return future.result()
+            except KilledWorker:
+                raise InputError(
+                    f"Every Dask worker that tried to {task_run.name} died, perhaps for lack of memory."
+                ) from None
+
+        return call
