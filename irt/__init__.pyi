@@ -28,6 +28,7 @@ from .report import StudentPages as StudentPages
 from .report import plots as plots
 from .report import write_report as write_report
 from .responses import Responses as Responses
+from .scoring import Scale as Scale
 from .scoring import plausible_values as plausible_values
 from .scoring.abilities import abilities as abilities
 from .simulation import simulate as simulate

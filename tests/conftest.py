@@ -1,4 +1,5 @@
 import importlib
+import logging
 import os
 import tempfile
 from pathlib import Path
@@ -51,4 +52,5 @@ def vertiscale(capsys):
             main([str(argument) for argument in arguments])
         return Outcome(stop.value.code, *capsys.readouterr())
 
-    return run
+    yield run
+    logging.getLogger("vertiscale").handlers.clear()  # They write to this test's captured stream.

@@ -77,7 +77,7 @@ def _general(changes: Array, base: Array, differs: Array, weight: Array, precisi
 
 
 def _linear(changes: Array, base: Array, differs: Array, weight: Array, precision: Precision) -> Array:
-    """As `_general`, where each change is a line in the node's number. The sum over nodes is then a polynomial.
+    """As `_general`, where each change is a line in the node's number, which makes the sum a polynomial.
 
     Only the total and the mean node of a difference's students matter, so the two end nodes hold them all.
     """

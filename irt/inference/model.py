@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from numpyro.distributions.transforms import PowerTransform, SigmoidTransform
+from numpyro.distributions.transforms import ExpTransform, PowerTransform, SigmoidTransform
 from numpyro.infer.util import log_density
 
 from irt.inference.coordinates import Values, constrain, on_common_scale, place_groups, tie_slopes
@@ -76,6 +76,11 @@ def _sample(name: str, prior: Prior, free: Array, as_stated: Array, centre: Arra
             distribution = dist.ImproperUniform(dist.constraints.real, (), ())
         case "logit-normal":
             stated_in = SigmoidTransform()
+            distribution = dist.TransformedDistribution(dist.Normal(*arguments), stated_in)
+        case "lognormal" if prior.estimated:
+            # A normal prior on the log slope. As a density in the slope, its mode would flatten every anchor
+            # and so stretch each grade's scale beyond the last.
+            stated_in = ExpTransform()
             distribution = dist.TransformedDistribution(dist.Normal(*arguments), stated_in)
         case "inverse-gamma":
             stated_in = PowerTransform(0.5)
