@@ -1,5 +1,7 @@
 """The section on anchors: how far each moved, and which were dropped."""
 
+from dataclasses import replace
+
 import pandas as pd
 from markupsafe import Markup
 
@@ -16,6 +18,8 @@ def anchors_section(anchors: pd.DataFrame) -> Section:
     anchors = newest_first(anchors)
     reach = anchor_reach(anchors)
     charts = [anchor_chart(group_name(*group), rows, reach) for group, rows in by_group(anchors).items()]
+    if len(charts) < 3:
+        charts = [replace(chart, size=(560, 280)) for chart in charts]
     headers = {
         "status": "Status",
         "wave": "Wave",

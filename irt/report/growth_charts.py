@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from irt.labels import natural_sorted
 from irt.report.charts import FAINT, Axis, Band, Chart, Labels, Line, Mark, Points, colour, shade
 from irt.report.content import Group, group_name
 
-Z_95 = 1.959964
 _SIZE = (560, 380)
 
 
@@ -33,8 +33,10 @@ def means(groups: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     mean, zero = groups[f"{prefix}mean"], pd.Series(0.0, groups.index)
     parts = (groups.get(prefix + name, zero).fillna(0) for name in ("mean_se", "link_se"))
     error = groups.get(f"{prefix}total_se", np.hypot(*parts))
+    # A few anchors give only a rough linking error, and so a wider interval.
+    margin = error * stdtrit(groups.get("df", zero + np.inf).astype(float).fillna(np.inf), 0.975)
     table = groups[groups.columns.intersection(["wave", "grade", "n"])].assign(
-        mean=mean, sd=groups[f"{prefix}sd"], low=mean - Z_95 * error, high=mean + Z_95 * error
+        mean=mean, sd=groups[f"{prefix}sd"], low=mean - margin, high=mean + margin
     )
     return table, "Scaled score" if prefix else "Ability (θ)"
 
@@ -158,7 +160,7 @@ def _one_wave(table: pd.DataFrame, grades: list[str], unit: str) -> Chart:
 
 def _values(x: pd.Series, table: pd.DataFrame) -> Labels:
     texts = [f"{mean:z.{digits(table)}f}".replace("-", "−") for mean in table["mean"]]
-    return Labels(x, table["mean"], texts, align="right", offset=(-8, 11))
+    return Labels(x, table["high"], texts, align="centre", offset=(0, 13))
 
 
 def digits(table: pd.DataFrame) -> int:

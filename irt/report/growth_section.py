@@ -115,12 +115,10 @@ def _trend(trend: pd.DataFrame, decimals: int) -> list[Markup]:
     }
     # Pairs of waves grow with the square of their number, and the newest wave is what the reader came for.
     newest = trend["to_wave"] == trend.groupby("grade")["to_wave"].transform("last")
+    newest |= len(trend) <= 6
     return [
-        heading("Trend of each grade"),
-        paragraph(
-            "The same grade in two waves. A change can also come from who sat the exam, so compare the "
-            "counts."
-        ),
+        heading("Trend of each grade" if trend["grade"].nunique() > 1 else "Change between waves"),
+        paragraph("A change can also come from who sat the exam, so compare the counts."),
         _changes(trend[newest], "change", headers, decimals),
         details("Between earlier waves", _changes(trend[~newest], "change", headers, decimals)),
     ]

@@ -10,6 +10,7 @@ from irt.models.item import Item
 from irt.report.charts import (
     ALERT,
     BLUE,
+    FAINT,
     INK,
     MUTED,
     Axis,
@@ -29,7 +30,7 @@ ABILITY = "Ability (θ)"
 THIRD = (370, 240)
 _QUARTER = (270, 175)
 _PROPORTIONS = {0.0: "0", 0.5: "0.5", 1.0: "1"}
-_MOST_LABELLED = 10
+_MOST_NAMED_A_SIDE = 6
 
 
 class Observed(NamedTuple):
@@ -168,7 +169,7 @@ def item_map(title: str, items: Iterable[Item], theta: np.ndarray, limits: Limit
     ]
     note = counted(len(theta), "student")
     if beyond := len(difficulties) - stacks.sum():
-        note += f" · {beyond} of {len(difficulties)} difficulties lie off the axis"
+        note += f" · off the axis: {beyond} of {len(difficulties)} difficulties"
     return Chart(title, Axis(ABILITY, limits=(low, high)), Axis("", {}, (-0.82, 1.02)), marks, THIRD, note)
 
 
@@ -188,25 +189,16 @@ def anchor_chart(title: str, anchors: pd.DataFrame, reach: float | None = None) 
     if not dropped.empty:
         marks.append(Points(dropped.index, dropped["shift"], ALERT, "Dropped", 4.5, hollow=True))
     reach = reach or anchor_reach(anchors)
-    taken: list[tuple[bool, float]] = []
-    for row in dropped.sort_values("shift", key=abs, ascending=False).head(_MOST_LABELLED).itertuples():
-        left = row.Index < len(ranked) / 2
-        # Names step towards the axis until they clear one another.
-        y = row.shift
-        while any(side == left and abs(y - other) < reach / 8.5 for side, other in taken):
-            y -= np.copysign(reach / 60, row.shift)
-        taken.append((left, y))
-        marks.append(
-            Labels(
-                [row.Index],
-                [y],
-                [row.item_id],
-                ALERT,
-                "left" if left else "right",
-                (9 if left else -9, 0),
-                11,
+    for sign in (-1, 1):
+        # The dots rise from left to right, which leaves the other two corners free for names.
+        named = dropped[sign * dropped["shift"] > 0].sort_values("shift", key=abs, ascending=False)
+        x = (len(ranked) - 1) * (0.5 - 0.1 * sign)
+        for place, row in enumerate(named.head(_MOST_NAMED_A_SIDE).itertuples()):
+            y = sign * reach * (0.92 - 0.14 * place)
+            marks.insert(0, Line([row.Index, x], [row.shift, y], FAINT, width=0.7))
+            marks.append(
+                Labels([x], [y], [row.item_id], ALERT, "right" if sign > 0 else "left", (-3 * sign, 0), 11)
             )
-        )
     return Chart(
         title,
         Axis("Anchors, in order of shift", {}, (-1, len(ranked))),

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
 import pandas as pd
 from markupsafe import Markup
@@ -79,7 +80,8 @@ def curves_section(shown: Shown) -> Section:
             if misfit:
                 flagged.add(item)
             if item_id in observed:
-                groups[item].append((misfit, observed[item_id]))
+                marked = f"{label} (misfit)" if label and misfit else label
+                groups[item].append((misfit, observed[item_id]._replace(label=marked)))
     order = sorted(age, key=lambda item: (item not in flagged, age[item], natural_key(item.item_id)))
     charts = [
         item_charts.item_curve(item, _drawn(groups[item]), item in flagged) for item in order[:MOST_CURVES]
@@ -136,7 +138,10 @@ def precision_section(shown: Shown) -> Section:
             )
             for group in groups
         ]
-        return [item_charts.information_charts(tests), maps]
+        curves = item_charts.information_charts(tests)
+        if len(maps) == 1:
+            return [[replace(chart, size=item_charts.THIRD) for chart in curves] + maps]
+        return [curves, maps]
 
     intro = (
         "A test measures best where its items are. Information is that of the average student's paper: each "

@@ -1,6 +1,7 @@
 """The shell of a self-contained page, and the blocks that fill it. Every block escapes its text."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -33,6 +34,11 @@ class Verdict(NamedTuple):
     message: str = ""
 
 
+def prose(text: str) -> Markup:
+    """Messages are written for the terminal too, where backticks set off a command or a setting."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
+
+
 def render_page(
     title: str,
     sections: Sequence[Section],
@@ -43,7 +49,12 @@ def render_page(
     """A section with nothing in it is left out."""
     shown = [section for section in sections if any(section.blocks)]
     body = TEMPLATES.get_template("report.html").render(
-        title=title, sections=shown, verdict=verdict, provenance=provenance, summary=facts(summary)
+        title=title,
+        sections=shown,
+        verdict=verdict,
+        provenance=provenance,
+        summary=facts(summary),
+        prose=prose,
     )
     return document(title, "report.css", body)
 
@@ -142,6 +153,9 @@ def _writer(column: pd.Series, digits: int | Mapping[Any, int], percent: bool) -
         return lambda value: f"{number(100 * value, own.get(column.name, 0))}%"
     usual = digits if isinstance(digits, int) else 2
     decimals = 0 if pd.api.types.is_integer_dtype(column) else own.get(column.name, usual)
+    if column.name in ("p", "p_value"):
+        least = 10**-decimals
+        return lambda value: "&lt;" * (value < least) + number(max(value, least), decimals)
     return lambda value: number(value, decimals)
 
 
@@ -152,9 +166,8 @@ def _cells(column: pd.Series, css_class: str, write: Callable[[float], str], sha
         if missing:
             cells.append("<td>")
         elif isinstance(value, bool) or not isinstance(value, int | float):
-            cells.append(
-                f"{start}><b>{escape(value)}</b>" if css_class == "badge" else f"{start}>{escape(value)}"
-            )
+            text = prose(str(value)) if css_class == "prose" else escape(value)
+            cells.append(f"{start}><b>{text}</b>" if css_class == "badge" else f"{start}>{text}")
         elif shaded:
             cells.append(f'{start} style="background:rgba(0,114,178,{value / 2:.2f})">{write(value)}')
         else:

@@ -104,7 +104,11 @@ def gates_table_block(gates: pd.DataFrame, noun: str = "gate", overview: bool = 
         return _gates_table(passed)
     summary = f"{'All ' * raised.empty}{counted(len(passed), noun)} passed"
     # After a block, a table of passes would only bury the cause.
-    glance = _overview(passed) if overview and not (tones == "block").any() else Markup()
+    glance = (
+        _overview(passed[~passed["gate"].isin(raised["gate"])])
+        if overview and not (tones == "block").any()
+        else Markup()
+    )
     return _gates_table(raised) + glance + details(summary, _gates_table(passed))
 
 

@@ -17,13 +17,13 @@ from irt.labels import natural_key, natural_sorted
 from irt.report.charts import BLUE, MUTED, Axis, Band, Chart, Labels, Line, Mark, Points, Rule
 from irt.report.content import with_text_labels
 from irt.report.fonts import font_face
-from irt.report.growth_charts import Z_95
 from irt.report.page import TEMPLATES, document
 from irt.report.wording import WORDINGS
 from irt.scoring.settings import PinnedScale
 
 # What one sheet of paper holds.
 _MOST_ROWS = 6
+_Z_95 = 1.959964
 
 
 class Result(NamedTuple):
@@ -135,7 +135,7 @@ class StudentPages:
         rows = rows.iloc[np.argsort(pd.Index(self.waves).get_indexer(rows["wave"]), kind="stable")]
         score, se = (rows[name].to_numpy(float, na_value=np.nan) for name in ("scaled_score", "scaled_se"))
         ends = (
-            np.clip(score + side * Z_95 * se, self.scale.min, self.scale.max).round(self.scale.decimals)
+            np.clip(score + side * _Z_95 * se, self.scale.min, self.scale.max).round(self.scale.decimals)
             for side in (-1, 1)
         )
         texts = (

@@ -1,8 +1,11 @@
 """report.html: the verdict and the growth picture, then the evidence for them."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from textwrap import shorten
 
+import numpy as np
 import pandas as pd
 
 from irt.report import item_sections
@@ -16,6 +19,7 @@ from irt.report.shown import Shown, what_to_show
 from irt.scoring.settings import PinnedScale
 
 _MOST_WARNINGS = 4
+_ON_THE_SCALE = ("trend", "grade_order", "link_agreement", "anchors_dropped")
 _NOT_GATED = (
     "These estimates are a posterior mode with approximate standard errors. No chains were run and "
     "convergence was not checked, so they cannot be banked or published."
@@ -60,14 +64,20 @@ def _verdict(report: Report, shown: Shown) -> Verdict:
         return Verdict("warn", "Not gated", report.message or _NOT_GATED * (report.status == "not gated"))
     if warnings.empty:
         return Verdict("pass", f"Passed all {len(gates)} gates and checks", report.message)
-    lines = [
-        f"{f'{row.wave}, ' * bool(row.wave)}{row.gate}: {shorten(row.detail, 135, placeholder=' …')}"
-        for row in warnings.head(_MOST_WARNINGS).fillna({"detail": ""}).itertuples()
-    ]
-    if len(rest := warnings[_MOST_WARNINGS:]):
-        lines.append(f"And {len(rest)} more: {_names(rest)}.")
-    message = "\n".join([report.message, *lines]).strip()
+    message = "\n".join([report.message, *_gist(warnings)]).strip()
     return Verdict("warn", f"Passed, with {counted(len(warnings), 'warning')}", message)
+
+
+def _gist(warnings: pd.DataFrame) -> Iterator[str]:
+    """A sentence each: the newest wave first, and within it what may have moved everybody's score."""
+    details = warnings["detail"].fillna("").astype("str")
+    rank = ~(warnings["gate"].isin(_ON_THE_SCALE) | details.str.startswith("Waived"))
+    rows = warnings.assign(detail=details).iloc[np.lexsort([rank, pd.factorize(warnings["wave"])[0]])]
+    for row in rows[:_MOST_WARNINGS].itertuples():
+        sentence = shorten(re.split(r"(?<=\.) ", row.detail)[0], 120, placeholder=" …")
+        yield f"{f'{row.wave}, ' * bool(row.wave)}{row.gate}: {sentence}"
+    if len(rest := rows[_MOST_WARNINGS:]):
+        yield f"And {len(rest)} more: {_names(rest)}."
 
 
 def _names(gates: pd.DataFrame) -> str:

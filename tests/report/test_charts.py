@@ -95,9 +95,10 @@ def test_cohorts_follow_students_and_not_labels_or_repeaters():
 
 
 def test_the_growth_picture_shows_the_published_means_and_their_whole_error(report):
-    trend = growth_charts(report.groups, report.matched_growth)[1]
+    trend = growth_charts(report.groups.assign(df=6.0), report.matched_growth)[1]
     for points in trend.legend():
         rows = report.groups[report.groups["grade"] == points.label]
         assert list(points.y) == list(rows["scaled_mean"])
-        np.testing.assert_allclose(points.high - points.low, 2 * 1.96 * rows["scaled_total_se"], rtol=1e-4)
+        # 2.4469 is the 97.5% point of t with 6 degrees of freedom.
+        np.testing.assert_allclose(points.high - points.low, 2 * 2.4469 * rows["scaled_total_se"], rtol=1e-4)
     assert len(trend.legend()) == 2

@@ -170,6 +170,16 @@ def test_the_verdict_quotes_the_newest_warnings():
     assert "<p>f, g5: Found 5.\ne, g4: Found 4." in html and "And 2 more: g1, g0." in html
 
 
+def test_a_jump_in_the_mean_is_not_crowded_out_by_lesser_warnings():
+    gates = gates_table(Gate(name, 1, 0, "warn", "By 1.2 SD. Look.") for name in [*"abcde", "trend"])
+    assert "<p>trend: By 1.2 SD.\n" in render_report(Report(title="x", status="passed", gates=gates))
+
+
+def test_a_command_in_a_message_is_set_off_and_stays_text():
+    html = render_report(Report(title="x", status="blocked", message="Use `waive <DIR>`."))
+    assert "Use <code>waive &lt;DIR&gt;</code>." in html
+
+
 def test_raw_scores_of_a_sample_say_so(report):
     checks = report.checks["2025"]
     sampled = {"2025": replace(checks, groups=checks.groups.assign(n=50_000))}
