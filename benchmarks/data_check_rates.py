@@ -1,6 +1,6 @@
 """How often the key check and the shifted-columns check block a sound test, and how often a faulty one.
 
-python benchmarks/data_check_rates.py [REPLICATIONS]
+python benchmarks/data_check_rates.py [keys] [shifts]
 
 A test has 30 four-option items. Right answers follow a 3PL with slopes of lognormal(0.15, 0.4), so some items
 are nearly flat. Wrong ones follow a nominal model whose slopes have the SD `lure`, so that some distractors
@@ -26,7 +26,7 @@ from irt.models.item import ItemSpec
 ITEMS, OPTIONS = 30, "ABCD"
 
 
-def draw_answers(rng, school_of, easy_to_hard=False, lure=0.2):
+def draw_answers(rng, school_of, easy_to_hard=False, lure=0.4):
     """The options chosen [student, item], and the keys."""
     students, schools = len(school_of), school_of.max() + 1
     theta = (rng.normal(0, 0.5, schools)[school_of] + rng.normal(0, 0.87, students))[:, None]
@@ -96,22 +96,28 @@ def _suspects(group):
     return {own.about for own in comparisons if max(own.shifted_columns, own.other_paper) > STRONG_EVIDENCE}
 
 
-def main(replications):
+def keys_study(replications=200):
     rng = np.random.default_rng(0)
     print("lure  students  files  sound blocked  wrong key, raw  wrong key, scored")
-    for lure, (students, schools) in product((0, 0.2, 0.4), ((200, 1), (1000, 1), (1000, 20), (5000, 1))):
+    for lure, (students, schools) in product((0, 0.4), ((200, 1), (1000, 1), (1000, 20), (5000, 1))):
         sound, raw, scored = key_rates(rng, students, schools, lure, replications)
         print(f"{lure:4} {students:9} {schools:6} {sound:14.1%} {raw:15.1%} {scored:18.1%}", flush=True)
-    print("\nschool size  data                  sound blocked  shift named")
+
+
+def shifts_study(replications=100):
+    rng = np.random.default_rng(0)
+    print("school size  data                  sound blocked  shift named")
     for raw, ordered, name in (
         (True, False, "options"),
         (False, False, "scores"),
         (False, True, "scores, easy to hard"),
     ):
-        for size in (10, 30, 100, 500):
-            sound, found = shift_rates(rng, size, raw, ordered, replications // 2)
+        for size in (30, 100, 500):
+            sound, found = shift_rates(rng, size, raw, ordered, replications)
             print(f"{size:11}  {name:20} {sound:14.1%} {found:12.1%}", flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 400)
+    studies = {"keys": keys_study, "shifts": shifts_study}
+    for name in sys.argv[1:] or studies:
+        studies[name]()

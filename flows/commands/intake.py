@@ -5,19 +5,18 @@ from typing import Annotated, Any
 
 import typer
 
+from flows.arguments import Folder, Wave
 from flows.options import Columns, Ignore
 from irt.errors import Blocked, InputError
 from irt.gates import blocking
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The programme's folder.")]
-Wave = Annotated[str | None, typer.Option(help="The wave, for files that have no wave column.")]
 Encoding = Annotated[str | None, typer.Option(help="Of the response files, such as cp932.")]
 
 
 def init(
     folder: Folder,
     # `--from a.csv b.csv` leaves b.csv as an argument, since an option takes one value.
-    more_files: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_files: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="FILE")] = None,
     files: Annotated[
         list[Path] | None,
         typer.Option("--from", metavar="FILE...", help="Response files to draft items.csv from."),

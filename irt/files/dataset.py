@@ -121,7 +121,7 @@ def _gather(
     if layout.long:
         left_out = dict.fromkeys(layout.others, "the file is long")
     elif table:
-        left_out = {name: f"not in {table.name}" for name in layout.others if not table.named(name)}
+        left_out = {name: "not in the item table" for name in layout.others if not table.named(name)}
     else:
         left_out = other_columns(layout, rules)
     left_out = {name: reason for name, reason in left_out.items() if fold(name) not in known}
@@ -155,19 +155,20 @@ def _entries(
         notes.append(f"Left out as not in the item table: {listing(natural_sorted(unlisted), 30)}.")
     if table is None:
         odd = odd_columns({name: values[name] for name in entries})
-        if odd := [f"{name} ({why})" for name, why in odd.items() if fold(name) not in known]:  # type: ignore[assignment]
+        if doubtful := [f"{name} ({why})" for name, why in odd.items() if fold(name) not in known]:
             raise InputError(
-                f"{answers.source}: {listing(odd)} may not be an item. Leave it out with --ignore NAME, or "
-                "list the items in a table given as --items."
+                f"{answers.source}: {listing(doubtful)} may not be an item. Leave it out with --ignore "
+                "NAME, or list the items in a table given as --items."
             )
     scores = [score for name in entries for score in as_scores(values[name]) or ()]
     binary = not scores or min(scores) == 0 or max(scores) == 1
+    measuring = [name for name, entry in entries.items() if entry.measures]
     for name, entry in entries.items():
         if entry.measures and not entry.key and not entry.scores:
             entries[name] = _with_scores(entry, values[name], answers, answers.columns.index(name), binary)
     if empty := [name for name, entry in entries.items() if entry.measures and not values[name]]:
         notes.append(f"Nobody answered {listing(empty, 30)}.")
-    if same := [name for name, entry in entries.items() if listed[name].measures and not entry.measures]:  # type: ignore[union-attr]
+    if same := [name for name in measuring if not entries[name].measures]:
         notes.append(f"Left out {listing(same, 30)}, on which everyone has the same score.")
     return tuple(entries.get(name) for name in answers.columns)
 

@@ -110,7 +110,7 @@ def _read_body(path: Path, start: _Start, codec: str) -> Grid:
             f"{path.name}: the rows have {width} cells but the header has {width - 1}, so it is unclear "
             "which column has no name. Add the missing header or, in R, write the file without row names."
         )
-    rows = np.delete(np.arange(count + len(skipped), dtype=np.int32), skipped) + at + 2
+    rows = np.delete(np.arange(at + 2, at + 2 + count + len(skipped), dtype=np.int32), skipped)
     return Grid(header, columns, rows, start.delimiter)
 
 

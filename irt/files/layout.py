@@ -1,6 +1,6 @@
 """From a wide or long table to raw answers: which column plays which role, and who sat what."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,10 @@ from irt.files.text import NUMBER_WITH_POINT, SPREADSHEET_ERROR, canonical, fold
 
 _NO_LABEL = rf"|NA|N/A|n/a|#N/A|<NA>|NaN|nan|NULL|null|{SPREADSHEET_ERROR}"
 _ROUNDED = r"[0-9]([.,][0-9]+)?[eE]\+[0-9]{2}"
+FORMATTED_YEAR = rf"{_ROUNDED}|(1[., ]9|2[., ]0)[0-9][0-9]"
+FORMATTED_YEAR_CAUSE = "a spreadsheet has formatted the wave as a number like 2,026. Write it plainly."
+# A long file of a million students has too many rows to index with at once.
+_ROWS_AT_ONCE = 1 << 20
 _UNLABELLED = pd.CategoricalDtype(pd.Index([""], dtype="str"))
 # What a label must not look like, and why.
 _REFUSED = {
@@ -33,10 +37,7 @@ _REFUSED = {
     **{role: ((_NO_LABEL, f"the {role} is missing."),) for role in ("subject", "grade", "item_id")},
     "wave": (
         (_NO_LABEL, "the wave is missing."),
-        (
-            rf"{_ROUNDED}|(1[., ]9|2[., ]0)[0-9][0-9]",
-            "a spreadsheet has formatted the wave as a number like 2,026. Write it plainly.",
-        ),
+        (FORMATTED_YEAR, FORMATTED_YEAR_CAUSE),
     ),
     "attempt": (
         (
@@ -163,30 +164,49 @@ def _pivot(
     layout: Layout, labels: dict[str, pd.Categorical]
 ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...], tuple[str, ...], np.ndarray, np.ndarray]:
     table = layout.table
-    sitting = np.zeros(len(table.cells), np.int64)
-    for values in labels.values():
-        if len(values.categories) > 1:
-            sitting = pd.factorize(sitting * len(values.categories) + values.codes)[0]
-    item, names = pd.factorize(_labels(table, "item_id", layout.roles["item_id"]))
-    counts = np.bincount(sitting)
-    require_within(table.name, len(counts), "students")
+    sitting, students = _numbered(labels.values())
+    item, names = _items(table, layout.roles["item_id"])
+    require_within(table.name, students, "students")
     require_within(table.name, len(names), "columns")
-    require_within(f"{table.name}, as students by items,", len(counts) * len(names), "cells")
+    require_within(f"{table.name}, as students by items,", students * len(names), "cells")
     vocabulary, given = _encode(table, [layout.roles["response"]])
-    codes = np.zeros((len(counts), len(names)), np.uint16)
+    meaning, _ = pd.factorize(np.array([canonical(answer) for answer in vocabulary], object))
+    codes = np.zeros((students, len(names)), np.uint16)
     cell_rows = np.zeros(codes.shape, np.int32)
-    codes[sitting, item], cell_rows[sitting, item] = given[:, 0], table.cells.index
-    meaning = pd.factorize(np.array([canonical(answer) for answer in vocabulary], object))[0].astype(
-        np.uint16
-    )
-    overwritten = meaning[codes[sitting, item]] != meaning[given[:, 0]]
-    if overwritten.any():
-        at = overwritten.argmax()
-        raise InputError(
-            f"{table.name}, rows {table.cells.index[at]} and {cell_rows[sitting[at], item[at]]}: one student "
-            f"has two different answers to item {names[item[at]]}. Delete one or, for a retake, add an "
-            "`attempt` column and set `retakes: first` or `retakes: last`."
-        )
-    # Sittings are numbered as they first appear, so each begins where the running maximum rises.
-    first = np.flatnonzero(np.diff(np.maximum.accumulate(sitting), prepend=-1))
-    return first, counts, tuple(names), vocabulary, codes, cell_rows
+    first, counts = np.full(students, len(sitting)), np.zeros(students, int)
+    runs = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(sitting), _ROWS_AT_ONCE)]
+    for run in runs:
+        cells = sitting[run], item[run]
+        codes[cells], cell_rows[cells] = given[run, 0], table.cells.index[run]
+        np.minimum.at(first, sitting[run], np.arange(*run.indices(len(sitting))))
+        np.add.at(counts, sitting[run], 1)
+    for run in runs:
+        overwritten = meaning[codes[sitting[run], item[run]]] != meaning[given[run, 0]]
+        if overwritten.any():
+            at = run.start + overwritten.argmax()
+            raise InputError(
+                f"{table.name}, rows {table.cells.index[at]} and {cell_rows[sitting[at], item[at]]}: one "
+                f"student has two different answers to item {names[item[at]]}. Delete one or, for a retake, "
+                "add an `attempt` column and set `retakes: first` or `retakes: last`."
+            )
+    return first, counts, names, vocabulary, codes, cell_rows
+
+
+def _numbered(labels: Iterable[pd.Categorical]) -> tuple[np.ndarray, int]:
+    """Numbers the combinations of labels as they first appear, and counts them."""
+    students, *others = labels
+    numbers = pa.array(students.codes).dictionary_encode()
+    for values in (values for values in others if len(values.categories) > 1):
+        combined = np.multiply(numbers.indices.to_numpy(), len(values.categories), dtype=np.int64)
+        combined += values.codes
+        numbers = pa.array(combined).dictionary_encode()
+    return numbers.indices.to_numpy(), len(numbers.dictionary)
+
+
+def _items(table: Table, column: str) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each row's item, as an index into the ids in their order of appearance."""
+    ids = _labels(table, "item_id", column)
+    used = pa.array(ids.codes).unique().to_numpy()
+    places = np.zeros(len(ids.categories), ids.codes.dtype)
+    places[used] = np.arange(len(used))
+    return places[ids.codes], tuple(ids.categories[used])

@@ -158,7 +158,8 @@ def _require_no_marks_of_absence(sheets: _Sheets, outcomes: np.ndarray) -> None:
     offered = {answer for entry in sheets.entries for answer in (*entry.key, *entry.options)}
     spellings = np.array([canonical(raw) for raw in sheets.vocabulary], object)
     keyed = np.array([bool(entry.key) for entry in sheets.entries], bool)
-    for student in np.flatnonzero(outcomes.max(axis=1, initial=NOT_PRESENTED) == 0) if keyed.any() else ():
+    all_wrong = (outcomes.max(axis=1, initial=NOT_PRESENTED) == 0) & keyed.any()
+    for student in np.flatnonzero(all_wrong).tolist():
         answered = keyed & (outcomes[student] == 0)
         written = set(spellings[sheets.given[student, answered]])
         if len(written) != 1 or written & offered:

@@ -1,10 +1,12 @@
 """forms.csv: which item each column holds, on papers whose columns are just Q1, Q2, ..."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 from irt.errors import InputError
 from irt.files.item_table import require_no_misspelling
+from irt.files.layout import FORMATTED_YEAR, FORMATTED_YEAR_CAUSE
 from irt.files.table import read_table
 from irt.files.text import fold, label
 
@@ -68,6 +70,8 @@ def read_forms(path: Path) -> Forms:
         for row, cells in table.records(columns):
             if not cells["item_id"]:
                 raise table.error(row, "the item_id is missing.")
+            if re.fullmatch(FORMATTED_YEAR, cells["wave"]):
+                raise table.error(row, FORMATTED_YEAR_CAUSE)
             slot = Slot(row, label(cells["column"] or cells["item_id"]), label(cells["item_id"]))
             papers.setdefault(tuple(fold(label(cells[name])) for name in _SCOPE), []).append(slot)
     return Forms(papers)

@@ -121,6 +121,7 @@ def test_which_ids_count_positions(ids, counting):
         ("column,item_id\nQ1,M101\nQ2,M102\nQ3,M103\n", "lacks the columns Q3"),
         ("wave,column,item_id\n2026,Q1,M101\n2025,Q2,M102\n", "lists that paper without Q2"),
         ("wave,column,item_id\n2025,Q1,M101\n2025,Q2,M102\n", "forms.csv does not list that paper"),
+        ("wave,column,item_id\n2.026,Q1,M101\n", "row 2: a spreadsheet has formatted the wave"),
         ("year,column,item_id\n2025,Q1,M101\n2025,Q2,M102\n", "Did you mean `wave`"),
     ],
 )

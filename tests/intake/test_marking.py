@@ -104,6 +104,19 @@ def test_files_in_any_order_of_columns_and_layout_make_one_group(folder):
     assert group.digest() == folder.group(frame).digest()
 
 
+def test_a_long_file_of_two_grades_is_the_same_in_runs_of_any_length(folder, monkeypatch):
+    monkeypatch.setattr("irt.files.layout._ROWS_AT_ONCE", 7)
+    folder.rules(shared_ids="same-item")
+    frame = scored(20).assign(grade=[3, 4] * 10)
+    long = frame.melt(["student_id", "grade"], var_name="item_id", value_name="response")
+    upper = folder.sitting(long).groups["4"]
+    assert (upper.scoring.categories == marks(frame[1::2])).all()
+    assert upper.students["row"].tolist() == list(range(3, 22, 2))
+    assert folder.deliver(long).answers.sittings["rows"].tolist() == [12] * 20
+    with pytest.raises(InputError, match="rows 32 and 242"):
+        folder.sitting(pd.concat([long, long[30:31].assign(response=5)]))
+
+
 def test_an_exact_duplicate_counts_once_and_is_accounted_for(folder):
     sitting = folder.sitting(HEADER + "a,1,0,1\nb,0,0,1\na,1.0,0,1\n")
     assert len(sitting.groups["all"]) == 2
