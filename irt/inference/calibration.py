@@ -16,7 +16,7 @@ from irt.gates import Gate, at_most, blocking
 from irt.inference.bends import straightened
 from irt.inference.blocks import Patterns, pack, pack_sample, patterns_of
 from irt.inference.design import Design, design_of
-from irt.inference.grid import Summit, mode_on_sound_grid, nodes_for
+from irt.inference.grid import Summit, check_grid, mode_on_sound_grid, nodes_for
 from irt.inference.mode import TOLERANCE, find_mode
 from irt.inference.options import MIN_CHAINS, Options
 from irt.inference.parameters import Parameters, with_one_slope
@@ -56,13 +56,14 @@ def calibrate(
     start = start_of(design, patterns)
     is_mode = options.method == "map"
     width = MIN_CHAINS if is_mode else max(options.sampler.chains, MIN_CHAINS)
-    packed, sample = pack(design, patterns), pack_sample(design, patterns)
+    packed, sample = pack(design, patterns), None if is_mode else pack_sample(design, patterns)
     posterior = Posterior(design, packed, nodes_for(start.sharpest), width, is_mode, sample)
     with jax.enable_x64(True):
         summit = mode_on_sound_grid(posterior, start.vector[design.free_slots])
-        fit = _fit(summit, options, origin)
+        fit = _mode_fit(summit, origin) if is_mode else _sampled_fit(summit, options, origin)
     order = dict.fromkeys(item_id for test in groups.values() for item_id in test.item_ids)
-    return replace(fit, items={item_id: fit.items[item_id] for item_id in order if item_id in fit.items})
+    items = {item_id: fit.items[item_id] for item_id in order if item_id in fit.items}
+    return replace(fit, items=items, log_likelihood=summit.log_likelihood)
 
 
 def prior_fit(groups: Mapping[str, Responses], *, options: Options = DEFAULTS, draws: int = 200) -> Fit:
@@ -115,32 +116,32 @@ def _origin(design: Design, patterns: Sequence[Patterns], options: Options) -> _
     return _Origin(int(fingerprint[:8], 16) if options.seed is None else options.seed, fingerprint)
 
 
-def _fit(summit: Summit, options: Options, origin: _Origin) -> Fit:
+def _mode_fit(summit: Summit, origin: _Origin) -> Fit:
+    parameters, mode = Parameters(summit.posterior.design), summit.mode
+    fit = _summary(parameters, parameters.at(mode.point), parameters.covariance_at(mode), None, "map", origin)
+    return replace(fit, gates=(_NOT_GATED, _mode_gate(mode.remaining), summit.gate))
+
+
+def _sampled_fit(summit: Summit, options: Options, origin: _Origin) -> Fit:
+    from irt.inference.sampling import sample  # It loads ArviZ, which a mode does not need.
+
     posterior, mode = summit.posterior, summit.mode
     parameters = Parameters(posterior.design)
-    if options.method == "map":
-        fit = _summary(
-            parameters, parameters.at(mode.point), parameters.covariance_at(mode), None, "map", origin
-        )
-        gates = [_NOT_GATED, _mode_gate(mode.remaining)]
-    else:
-        from irt.inference.sampling import sample  # It loads ArviZ, which a mode does not need.
-
-        straight, centre = posterior, mode
-        if any(posterior.design.specs[item_id].family.shape for item_id in posterior.design.free_ids):
-            straight = straightened(posterior, mode)
-            centre = find_mode(straight, mode.point, mode.root)
-        draws, diagnostics, attempts, gates = sample(
-            np.random.default_rng(origin.seed), straight, centre, options
-        )
-        values, covariance = _moments(draws)
-        if options.item_estimates == "map":
-            stated = find_mode(replace(posterior, as_stated=True), mode.point, mode.root)
-            values = parameters.at(stated.point)
-            gates.append(_mode_gate(stated.remaining))
-        fit = _summary(parameters, values, covariance, draws, options.method, origin)
-        fit = replace(fit, diagnostics=diagnostics, attempts=attempts)
-    return replace(fit, gates=(*gates, summit.gate), log_likelihood=summit.log_likelihood)
+    if any(posterior.design.specs[item_id].family.shape for item_id in posterior.design.free_ids):
+        posterior = straightened(posterior, mode)
+        mode = find_mode(posterior, mode.point, mode.root)
+    drawn = sample(
+        np.random.default_rng(origin.seed), posterior, mode, options, bool(blocking([summit.gate]))
+    )
+    # The chains may have found their mass away from the mode that the grid was chosen for.
+    gates = [*drawn.gates, check_grid(posterior, drawn.mean, mode.root)[1]]
+    values, covariance = _moments(drawn.draws)
+    if options.item_estimates == "map":
+        stated = find_mode(replace(summit.posterior, as_stated=True), summit.mode.point, summit.mode.root)
+        values = parameters.at(stated.point)
+        gates.append(_mode_gate(stated.remaining))
+    fit = _summary(parameters, values, covariance, drawn.draws, options.method, origin)
+    return replace(fit, diagnostics=drawn.diagnostics, attempts=drawn.attempts, gates=tuple(gates))
 
 
 def _moments(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

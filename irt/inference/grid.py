@@ -37,17 +37,22 @@ def mode_on_sound_grid(posterior: Posterior, point: np.ndarray) -> Summit:
     """Refines the grid until one that is twice as fine and twice as wide would hardly move the mode."""
     for _ in range(4):
         mode = find_mode(posterior, point)
-        log_likelihood, gradient = posterior.on_finer_grid(mode.point)
-        shift = float(np.linalg.norm((gradient - mode.gradient) @ mode.root))
-        detail = (
-            f"A grid finer and wider than {len(posterior.nodes)} abilities moves the mode by {shift:.2g} SDs."
-        )
-        summit = Summit(posterior, mode, log_likelihood, at_most("grid", shift, _MOST_SHIFT, detail))
-        if shift < _MOST_SHIFT / 2 or len(posterior.nodes) == _MOST_NODES:
+        summit = Summit(posterior, mode, *check_grid(posterior, mode.point, mode.root))
+        if summit.gate.value < _MOST_SHIFT / 2 or len(posterior.nodes) == _MOST_NODES:
             break
-        nodes = posterior.nodes
-        posterior, point = (
-            replace(posterior, nodes=_nodes(nodes[-1] + 1, (nodes[1] - nodes[0]) / 1.2)),
-            mode.point,
-        )
+        nodes, point = posterior.nodes, mode.point
+        posterior = replace(posterior, nodes=_nodes(nodes[-1] + 1, (nodes[1] - nodes[0]) / 1.2))
     return summit
+
+
+def check_grid(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> tuple[float, Gate]:
+    """The log-likelihood on the finer grid, and how far that grid would move the estimates."""
+    log_likelihood, gradient = posterior.on_finer_grid(point)
+    shift = float(np.linalg.norm((gradient - posterior.exact(posterior.repeated(point))[1][0]) @ root))
+    detail = (
+        f"A grid finer and wider than {len(posterior.nodes)} abilities moves the estimates by {shift:.2g} "
+        "posterior SDs."
+    )
+    if not shift <= _MOST_SHIFT:
+        detail += " Some item is extremely steep: look for a column that repeats another, or holds a total."
+    return log_likelihood, at_most("grid", shift, _MOST_SHIFT, detail)

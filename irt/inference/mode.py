@@ -18,7 +18,6 @@ class Mode(NamedTuple):
     point: np.ndarray
     root: np.ndarray
     """point + root @ u has the posterior's curvature when u is standard normal."""
-    gradient: np.ndarray
     counts: Array
     """The expected counts at the mode, for each row of a batch."""
     remaining: float
@@ -76,7 +75,7 @@ def _polish(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> tuple[
     for _ in range(8):
         _, gradient, counts = posterior.exact(posterior.repeated(point))
         step = gradient[0] @ root
-        here = Mode(point, root, gradient[0], counts, float(np.linalg.norm(step)))
+        here = Mode(point, root, counts, float(np.linalg.norm(step)))
         if best is not None and not here.remaining < best.remaining:
             break
         best, moved, point = here, moved + here.remaining, point - root @ step

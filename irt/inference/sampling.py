@@ -22,6 +22,8 @@ from irt.inference.tuning import EXACT, SAMPLED, SURROGATE, tuned_chains
 
 _NUTS_WARMUP = 300
 _GROWTH = 1.3
+# A chain that accepts less than this over a stretch has met something too narrow for its steps.
+_STUCK = 0.6
 _QUIET_SECONDS = 15
 
 log = logging.getLogger("vertiscale")
@@ -29,20 +31,30 @@ log = logging.getLogger("vertiscale")
 
 class Sample(NamedTuple):
     draws: np.ndarray
+    mean: np.ndarray
+    """In the sampler's coordinates."""
     diagnostics: pd.DataFrame
     attempts: tuple[Attempt, ...]
     gates: list[Gate]
+    needs_smaller_steps: bool
 
 
-def sample(rng: np.random.Generator, posterior: Posterior, mode: Mode, options: Options) -> Sample:
+def sample(
+    rng: np.random.Generator, posterior: Posterior, mode: Mode, options: Options, doomed: bool
+) -> Sample:
+    """A fit that is `doomed`, or whose limits are out of reach, gets one short run to show in the report."""
+    sampler = options.sampler
+    most = sampler.chains * max(sampler.draws, sampler.max_draws)
+    doomed = doomed or sampler.chains < MIN_CHAINS or ess_needed(sampler.chains, options.limits) > most
     attempts: tuple[Attempt, ...] = ()
     spent: set[str] = set()
     for name, chains in _samplers(rng, posterior, mode, options, spent):
-        latest = _run(name, chains, posterior, mode, options)
+        budget = sampler.draws if doomed else _budget(name, options)
+        latest = _run(name, _with_progress(name, chains), budget, posterior, mode, options)
         attempts += latest.attempts
-        if not blocking(latest.gates) or _out_of_reach(options):
+        if doomed or not blocking(latest.gates):
             break
-        if not attempts[-1].divergences:
+        if not latest.needs_smaller_steps:
             spent.add(name)
     return latest._replace(attempts=attempts)
 
@@ -50,7 +62,7 @@ def sample(rng: np.random.Generator, posterior: Posterior, mode: Mode, options: 
 def _samplers(
     rng: np.random.Generator, posterior: Posterior, mode: Mode, options: Options, spent: set[str]
 ) -> Iterator[tuple[str, Iterator[Draw]]]:
-    """A divergence calls for smaller steps. A sampler in `spent` mixed too slowly, and gives way."""
+    """Each with ever smaller steps, until it is in `spent` for mixing too slowly."""
     warmup = options.sampler.warmup
     if options.method == "mcmc":
         for name, chains in tuned_chains(rng, posterior, mode, warmup or 0):
@@ -60,7 +72,7 @@ def _samplers(
                 break
     from irt.inference.nuts import nuts_chains
 
-    for acceptance in (0.8, 0.95, 0.99):
+    for acceptance in (0.8, 0.95):
         if "NUTS" not in spent:
             yield (
                 "NUTS",
@@ -68,29 +80,34 @@ def _samplers(
             )
 
 
-def _out_of_reach(options: Options) -> bool:
-    """No sampler could pass, so one short run is enough to say so."""
+def _budget(name: str, options: Options) -> int:
     sampler = options.sampler
-    most = sampler.chains * max(sampler.draws, sampler.max_draws)
-    return sampler.chains < MIN_CHAINS or ess_needed(sampler.chains, options.limits) > most
+    if name not in (SURROGATE, SAMPLED):
+        return sampler.max_draws
+    # If these mix slowly, the exact gradient is the better remedy.
+    return min(
+        sampler.max_draws, 3 * max(sampler.draws, math.ceil(ess_needed(sampler.chains, options.limits)))
+    )
 
 
-def _run(name: str, chains: Iterator[Draw], posterior: Posterior, mode: Mode, options: Options) -> Sample:
-    """Continues the same chains until they pass, diverge or use up the budget."""
+def _run(
+    name: str, chains: Iterator[Draw], budget: int, posterior: Posterior, mode: Mode, options: Options
+) -> Sample:
+    """Continues the same chains until they pass, diverge or stick, or cannot pass within the budget."""
     sampler, limits, parameters = options.sampler, options.limits, Parameters(posterior.design)
-    budget: float = sampler.max_draws
-    if name in (SURROGATE, SAMPLED):  # If these mix slowly, the exact gradient is the better remedy.
-        budget = min(budget, 4 * max(sampler.draws, ess_needed(sampler.chains, limits) / 1.3))
-    chains = _with_progress(name, chains)
     history: list[Draw] = []
     attempts, length = [], sampler.draws
     while True:
-        history += islice(chains, length * sampler.thin - len(history))
+        history += (stretch := list(islice(chains, length * sampler.thin - len(history))))
         positions = np.stack([draw.position for draw in history[sampler.thin - 1 :: sampler.thin]], axis=1)
-        draws = parameters.at(mode.point + positions[: sampler.chains] @ mode.root.T)
-        divergences = int(np.sum([draw.diverged[: sampler.chains] for draw in history]))
-        last = length >= budget or divergences > 0 or _out_of_reach(options)
+        points = mode.point + positions[: sampler.chains] @ mode.root.T
+        draws = parameters.at(points)
         r_hats = r_hat(draws)
+        divergences = int(np.sum([draw.diverged[: sampler.chains] for draw in history]))
+        rough = divergences > 0 or np.mean([draw.acceptance for draw in stretch], axis=0).min() < _STUCK
+        # R-hat less 1 falls as one over the length.
+        hopeless = length * (r_hats.max() - 1) / (limits.max_r_hat - 1) > 2 * budget
+        last = length >= budget or rough or hopeless
         ess, growth = math.nan, _GROWTH
         # ESS costs more than R-hat, and matters only once that passes.
         if last or (r_hats <= limits.max_r_hat).all():
@@ -103,7 +120,7 @@ def _run(name: str, chains: Iterator[Draw], posterior: Posterior, mode: Mode, op
         acceptance = float(np.mean([draw.acceptance for draw in history]))
         attempts.append(Attempt(name, steps, length, acceptance, divergences, float(r_hats.max()), ess))
         if last:
-            return Sample(draws, diagnostics, tuple(attempts), gates)
+            return Sample(draws, points.mean(axis=(0, 1)), diagnostics, tuple(attempts), gates, rough)
         length = math.ceil(min(length * growth, budget))
 
 

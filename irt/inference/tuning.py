@@ -18,13 +18,11 @@ _LADDER = (
     (SURROGATE, 2, 0.85),
     (SAMPLED, 3, 0.8),
     (SAMPLED, 6, 0.8),
-    (EXACT, 2, 0.9),
-    (EXACT, 4, 0.88),
+    (EXACT, 3, 0.88),
     (EXACT, 6, 0.85),
-    (EXACT, 10, 0.8),
-    (EXACT, 16, 0.8),
-    (EXACT, 32, 0.7),
-    (EXACT, 64, 0.6),
+    (EXACT, 12, 0.8),
+    (EXACT, 24, 0.8),
+    (EXACT, 48, 0.7),
 )
 _TRIAL = 12
 _OVERDISPERSION = 1.5

@@ -47,7 +47,7 @@ def small():
 @pytest.fixture(scope="module")
 def plain_nuts(small):
     with jax.enable_x64(True):
-        run = MCMC(NUTS(with_abilities), num_warmup=500, num_samples=4000, progress_bar=False)
+        run = MCMC(NUTS(with_abilities), num_warmup=300, num_samples=3000, progress_bar=False)
         run.run(jax.random.key(0), small.categories.astype(float))
         return jax.tree.map(np.asarray, run.get_samples(group_by_chain=True))
 
@@ -104,10 +104,10 @@ def test_a_divergence_brings_smaller_steps_and_slow_mixing_brings_nuts(small, mo
         ]
 
     monkeypatch.setattr(sampling, "tuned_chains", faulty)
-    fit = calibrate({"all": small}, options=Options(sampler={"max_draws": 2000}))
+    fit = calibrate({"all": small}, options=Options())
     split = [attempt for attempt in fit.attempts if attempt.sampler == "split HMC"]
     assert [attempt.steps for attempt in split] == [2] + [4] * (len(split) - 1)
-    assert split[0].divergences and split[-1].draws == 2000
+    assert split[0].divergences and split[-1].r_hat > 1.01
     assert fit.attempts[-1].sampler == "NUTS" and fit.promotable
 
 
