@@ -3,7 +3,7 @@ BIN := .venv/bin
 export DO_NOT_TRACK := 1
 export PREFECT_SERVER_ANALYTICS_ENABLED := false
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint bench
 
 install: .venv/installed
 
@@ -24,3 +24,17 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The peers get environments of their own. R comes from conda-forge, through micromamba.
+.peers/installed: | install
+	micromamba create --yes --quiet --prefix $(CURDIR)/.peers/r --channel conda-forge r-mirt
+	$(PYTHON) -m venv .peers/python
+	$(BIN)/uv pip install --quiet --python .peers/python/bin/python mirt
+	touch $@
+
+bench: .peers/installed
+	$(BIN)/python -m benchmarks.speed --rscript .peers/r/bin/Rscript --python .peers/python/bin/python $(CASES)
+ifndef CASES
+	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.whole_wave
+endif
