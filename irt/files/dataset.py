@@ -14,7 +14,7 @@ from irt.files.booklets import Paper, find_batches
 from irt.files.group import Group
 from irt.files.guessing import as_scores, likely_code, observed_values, odd_columns, other_columns
 from irt.files.item_table import Entry, ItemTable, read_item_table
-from irt.files.layout import Layout, gather, missing_role, read_layout
+from irt.files.layout import Layout, gather, missing_role, read_layout, require_column
 from irt.files.limits import require_within
 from irt.files.marking import mark
 from irt.files.reading import Reading
@@ -72,6 +72,8 @@ def read_dataset(
     layout = read_layout(
         source, rules, [*known, *(entry.item_id for entry in (table.entries if table else ()))]
     )
+    for role, name in rules.columns.items():
+        require_column(layout.table, name, role)
     answers = _gather(_with_ids(layout, notes), rules, table, known, notes)
     paper = Paper(_entries(answers, rules, table, known, notes))
     deliveries = [Delivery(answers)]

@@ -93,11 +93,16 @@ def _find_roles(table: Table, rules: Reading) -> dict[str, str]:
         if column := table.find(*names, *([] if role in claimed else [role])):
             roles[role] = column
         elif names and role in ("student_id", "subject", "grade"):
-            raise InputError(
-                f"{table.name} has no column {names[0]}, which is named as the {role}. "
-                f"Its columns are {listing(table.cells.columns)}."
-            )
+            require_column(table, names[0], role)
     return roles
+
+
+def require_column(table: Table, name: str, role: str) -> None:
+    if table.find(name) is None:
+        raise InputError(
+            f"{table.name} has no column {name}, which is named as the {role}. "
+            f"Its columns are {listing(table.cells.columns)}."
+        )
 
 
 def gather(layout: Layout, columns: Sequence[str] | None = None, attributes: Sequence[str] = ()) -> Answers:

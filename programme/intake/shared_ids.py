@@ -49,11 +49,13 @@ def counting_ids(item_ids: Collection[str]) -> set[str]:
         for item_id in item_ids:
             if parts := pattern.fullmatch(fold(item_id)):
                 series.setdefault(parts[1], {})[item_id] = int(parts[2])
-        for members in series.values():
+        for stem, members in series.items():
             numbers = set(members.values())
             # In G1_07, G2_11 and G3_04 the first number names a grade and counts nothing.
             plain = {item_id for item_id in members if len(re.findall("[0-9]+", fold(item_id))) == 1}
-            if len(numbers) >= max(3, 0.9 * max(numbers), 0.5 * len(members.keys() - plain)):
+            # M982Q01 to M982Q04 are the parts of a unit whose number is its name.
+            shortest = 10 if re.search("[0-9]{3}", stem) else 3
+            if len(numbers) >= max(shortest, 0.9 * max(numbers), 0.5 * len(members.keys() - plain)):
                 counting |= members.keys()
     return counting
 

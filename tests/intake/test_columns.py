@@ -50,6 +50,12 @@ def test_an_analysts_file_keeps_its_order_across_groups():
     assert list(dataset.groups) == ["2009", "2010"]
 
 
+@pytest.mark.parametrize("named", [{"group": "school"}, {"rules": Reading(columns={"form": "school"})}])
+def test_a_column_that_an_analyst_names_must_be_there(named):
+    with pytest.raises(InputError, match="has no column school"):
+        read_dataset(scored().assign(grade=3, form="A"), **named)
+
+
 def two_papers():
     """Grades one SD apart. Each paper runs from easy to hard, and ten of its 30 items are on the other."""
     simulation = irt.simulate(grades=2, waves=1, students=1500, growth=1.0)
@@ -105,6 +111,8 @@ def test_identical_ids_in_two_grades_are_stopped(folder):
         ([f"問{number}({part})" for number in range(1, 6) for part in range(1, 5)], True),
         (["M033Q01", "M034Q01T", "M155Q01", "M406Q01", "M406Q02"], False),
         ([f"G{grade}_{number}" for grade in (1, 2, 3) for number in (104, 217, 355)], False),
+        ([f"M{unit}Q0{part}" for unit in (982, 992) for part in range(1, 5)], False),
+        ([f"2026_Q{number}" for number in range(1, 21)], True),
         (item_ids(30), False),
     ],
 )

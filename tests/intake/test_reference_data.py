@@ -50,6 +50,15 @@ def test_sound_exams_raise_no_block(data, file, group, columns):
     assert "key" in findings(gates, "pass")
 
 
+def test_pisas_booklets_and_waves_share_real_ids(data, tmp_path, vertiscale):
+    file = data / "pisa_math_2003_2009_2012/responses.csv.gz"
+    vertiscale("init", tmp_path, "--from", file, "--column", "wave=year", "--column", "form=booklet")
+    assert "`blank: not-presented`" in vertiscale("check", tmp_path, file).err
+    with (tmp_path / "programme.yaml").open("a") as rules:
+        rules.write("blank: not-presented\n")
+    assert vertiscale("check", tmp_path, file).status == 0
+
+
 def test_bfi_blocks_as_one_scale_and_its_neuroticism_items_do_not(data):
     frame = pd.read_csv(data / "bfi/responses.csv")
     assert not findings(key_gates(read_dataset(frame.filter(regex="^N")).marked))
