@@ -3,23 +3,23 @@
 from pathlib import Path
 
 from prefect import flow
-from prefect.futures import wait
 from prefect.runtime import flow_run
 from prefect.states import State
 
-from flows.runners import fitting_runner
+from flows.runners import fitting_runner, one_cluster
 from flows.telling import errors_kept, final_state, log_to_prefect
-from flows.wave import process_step
 from irt.errors import Blocked
 from irt.files.text import label
 from programme.planning import current_block, next_step, ready_candidate
 from programme.programme import Programme
-from programme.publishing.folders import settle
+from programme.publishing.folders import settle, tidy
 from programme.request import Order, Request
 from programme.status import Situation, awaiting_approval, rolled_back
+from programme.step import Step
+from programme.store.releases import Release
+from tasks.announce import announce_releases
 from tasks.ingest import ingest
-from tasks.publish import publish
-from tasks.stage import guarded, result, stage
+from tasks.stage import guarded, outcomes, result, stage
 
 
 def _run_name() -> str:
@@ -40,6 +40,7 @@ def run_programme(
     recalibrate: str | None = None,
     subject: str | None = None,
     scheduled: bool = False,
+    encoding: str | None = None,
 ) -> State:
     """Takes the files, or else the inbox, and publishes every wave whose gates pass.
 
@@ -51,18 +52,15 @@ def run_programme(
         recalibrate: Redo this published wave and those after it.
         subject: Only this subject.
         scheduled: Leave a subject that was rolled back as it is.
+        encoding: Of the response files, where it is not that of the rules.
     """
     request = Request(
-        tuple(files or ()), wave, correction, recalibrate and label(recalibrate), subject, scheduled
+        tuple(files or ()), wave, correction, recalibrate and label(recalibrate), subject, scheduled, encoding
     )
     programme = Programme.open(folder)
-    with log_to_prefect(), programme.locked(), errors_kept(programme):
-        futures = [update_subject.submit(folder, order) for order in ingest(programme, request)]
-        try:
-            wait(futures)
-        finally:
-            wait(futures)  # Even when the run is cancelled, the lock outlasts every writer.
-        return final_state([future.result(raise_on_failure=False) for future in futures])
+    with log_to_prefect(), programme.locked(), errors_kept(programme), one_cluster():
+        orders = ingest(programme, request)
+        return final_state(outcomes(update_subject, [(folder, order) for order in orders]))
 
 
 @stage("update {order.subject}")
@@ -71,6 +69,7 @@ def update_subject(folder: str, order: Order) -> Situation:
     subject, recalibrate = order.subject, order.recalibrate
     programme = Programme.open(folder)
     settle(programme, subject)
+    announce_releases(programme, subject)
     if programme.store.releases.standing(subject).held:
         if not order.resume:
             return rolled_back(programme, subject)
@@ -80,18 +79,27 @@ def update_subject(folder: str, order: Order) -> Situation:
         standing = programme.store.releases.standing(subject)
         step = next_step(programme, subject, standing, recalibrate)
         if step is None:
-            programme.store.releases.discard(subject)
-            settle(programme, subject)
+            tidy(programme, subject)
             return Situation("up to date", news)
         if (block := current_block(programme, subject, standing)) and block.step == step:
             raise Blocked(block.message)
-        if (release := ready_candidate(programme, standing)) and release.step == step:
-            if programme.rules.approval == "manual":
-                return awaiting_approval(programme, release)
-            publish(programme, release)
-        else:
-            with fitting_runner(programme.rules) as runner:
-                result(process_step.with_options(task_runner=runner)(folder, step, return_state=True))
+        release = ready_candidate(programme, standing)
+        release = release if release and release.step == step else None
+        if release and programme.rules.approval == "manual":
+            return awaiting_approval(programme, release)
+        _take(programme, step, release)
         if (live := programme.store.releases.standing(subject).live_number) != standing.live_number:
             news = f"Release {live} of {subject} is live."
         programme, recalibrate = Programme.open(folder), None
+
+
+def _take(programme: Programme, step: Step, prepared: Release | None) -> None:
+    # These load JAX, which an idle tick does without.
+    from flows.wave import process_step
+    from tasks.publish import publish
+
+    if prepared:
+        publish(programme, prepared)
+        return
+    with fitting_runner(programme.rules) as runner:
+        result(process_step.with_options(task_runner=runner)(str(programme.folder), step, return_state=True))

@@ -50,6 +50,11 @@ def starting_items(programme: Programme, subject: str) -> dict[str, Item]:
     return {item.item_id: item for item in respelt}
 
 
+def starting_bank_hashes(programme: Programme) -> list[str]:
+    paths = [programme.folder / source.file for source in programme.rules.starting_bank]
+    return [file_hash(path) for path in paths if path.is_file()]
+
+
 def with_starting_bank(programme: Programme, edition: Edition) -> Edition:
     """An edition that has no bank yet gets the one that the rules name, if any."""
     source, scale = programme.rules.bank_for(edition.subject), programme.rules.scale

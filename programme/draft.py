@@ -16,6 +16,7 @@ from irt.linking.wave import LinkedWave
 from irt.models.item import Item
 from irt.report import convergence_tables
 from irt.responses import Responses
+from programme.analyses import dif_gates, dif_table, plausible_table
 from programme.bank import numbered, versions_digest
 from programme.edition import Calibration, Edition, FitRecord, Pin
 from programme.findings import Finding, found, with_waivers
@@ -184,10 +185,26 @@ class WaveDraft:
     def bank(self, job: LinkJob, linked: LinkedWave, checks: FitChecks) -> None:
         """Ends the job: its items and groups join the edition."""
         self.require(found("fit", checks.gates), True)
-        self._bank(job, linked, self._calibration(job, linked, checks.to_json()))
+        groups = {} if job.late else {grade: self.marked.groups[grade] for grade in job.tests}
+        dif, draws = dif_table(groups, job.limits.min_students), self.programme.rules.plausible_values
+        self.require(found("fit", dif_gates(dif)), True)
+        calibration = self._calibration(job, linked)
+        if not job.late:
+            calibration = replace(
+                calibration,
+                id=digest(calibration.id, draws),
+                kind="groups",
+                populations=linked.fit.groups,
+                link_record=linked.record.model_dump_json(),
+                fit_checks=checks.to_json(),
+                anchors=self.anchors,
+                dif=dif,
+                plausible_values=plausible_table(groups, linked, draws) if draws else None,
+            )
+        self._bank(job, linked, calibration)
         self._unlinked, self.fits, self.anchors, self._link_findings = {}, {}, pd.DataFrame(), []
 
-    def _calibration(self, job: LinkJob, linked: LinkedWave, fit_checks: str) -> Calibration:
+    def _calibration(self, job: LinkJob, linked: LinkedWave) -> Calibration:
         versions = numbered(
             self.programme, self.edition, ((new.item, new.field_test) for new in linked.new_versions)
         )
@@ -201,7 +218,7 @@ class WaveDraft:
             delivery_ids |= {int(delivery_id) for delivery_id in students["delivery"][fitted].unique()}
         diagnostics, attempts = convergence_tables(self.fits)
         identity = (self.subject, fits, versions_digest(versions), sorted(delivery_ids), self._link_findings)
-        calibration = Calibration(
+        return Calibration(
             id=digest(identity),
             kind="late items",
             wave=self.wave,
@@ -213,16 +230,6 @@ class WaveDraft:
             diagnostics=diagnostics,
             attempts=attempts,
             provenance={"rules": self.programme.rules.on_results(), "software": software()},
-        )
-        if job.late:
-            return calibration
-        return replace(
-            calibration,
-            kind="groups",
-            populations=linked.fit.groups,
-            link_record=linked.record.model_dump_json(),
-            fit_checks=fit_checks,
-            anchors=self.anchors,
         )
 
     def _bank(self, job: LinkJob, linked: LinkedWave, calibration: Calibration) -> None:

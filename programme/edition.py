@@ -8,8 +8,11 @@ from typing import Any, Literal, NamedTuple, Self
 import pandas as pd
 
 from irt.inference.result import Population
+from irt.linking.error import LinkRecord
 from irt.models.item import Item
 from programme.findings import Finding
+
+DIF_COLUMNS = ["grade", "attribute", "item_id", "focal", "n_reference", "n_focal", "delta", "p", "category"]
 
 
 class Version(NamedTuple):
@@ -48,6 +51,9 @@ class Calibration:
     anchors: pd.DataFrame = field(default_factory=pd.DataFrame)
     diagnostics: pd.DataFrame = field(default_factory=pd.DataFrame)
     attempts: pd.DataFrame = field(default_factory=pd.DataFrame)
+    dif: pd.DataFrame = field(default_factory=pd.DataFrame)
+    plausible_values: pd.DataFrame | None = None
+    """Until it is stored. They are then read only when they are needed."""
 
 
 class ScoredGroup(NamedTuple):
@@ -123,6 +129,10 @@ class Edition:
     @property
     def populations(self) -> dict[tuple[str, str], Population]:
         return {(c.wave, grade): fitted for c in self.calibrations for grade, fitted in c.populations.items()}
+
+    @property
+    def link_records(self) -> list[LinkRecord]:
+        return [LinkRecord.model_validate_json(c.link_record) for c in self.calibrations if c.link_record]
 
     @property
     def content(self) -> tuple[list[str], set[str]]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from irt.errors import InputError
 from irt.files.group import Group
+from irt.files.text import label
 from irt.responses import MISSING
 from irt.scoring.settings import PinnedScale
 from programme.edition import Edition, Result
@@ -34,7 +35,7 @@ def explain(
         _explain(then, release, edition, edition.results[own], score)
         for own in then.rules.wave_order(edition.results)
         if wave in (None, own)
-        for _, score in students.scores(edition.results[own], student_id).iterrows()
+        for _, score in students.scores(edition.results[own], label(student_id)).iterrows()
     ]
     if not explanations:
         where = f"wave {wave} of " if wave else ""

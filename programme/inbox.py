@@ -1,12 +1,18 @@
 """Which files of the inbox are to be taken."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from irt.errors import InputError
 from irt.files.text import label
+from programme.bank import starting_bank_hashes
+from programme.hashing import digest
 from programme.programme import Programme
+from programme.provenance import software
+from programme.store.database import StoreBusy
 
 _READY = ("ready", "ready.txt")
 _LITTER = ("thumbs.db", "desktop.ini")
@@ -63,3 +69,28 @@ def inbox_files(programme: Programme) -> list[Incoming]:
     for note in notes:
         log.info("%s", note)
     return unread(programme, ready)
+
+
+@contextmanager
+def refusal_remembered(programme: Programme) -> Iterator[None]:
+    """So that a schedule reads a bad file once, and repeats the error until something changes."""
+    files, store = unread(programme, survey(programme)[0]), programme.store
+    state = digest(
+        [(incoming.name, stamp(incoming.path)) for incoming in files],
+        [content.hex() for content in programme.documents.values()],
+        [(receipt.id, receipt.withdrawn) for receipt in store.deliveries.receipts()],
+        [store.releases.standing(subject).live_number for subject in programme.subjects()],
+        [programme.rules.encoding, starting_bank_hashes(programme), software()],
+    )
+    memo = programme.error_file.with_name(".refusal")
+    seen, _, message = (memo.read_text("utf-8") if memo.exists() else "").partition("\n")
+    if files and seen == state and message:
+        raise InputError(message)
+    memo.unlink(missing_ok=True)
+    try:
+        yield
+    except InputError as error:
+        if files and not isinstance(error, StoreBusy):
+            memo.parent.mkdir(exist_ok=True)
+            memo.write_text(f"{state}\n{error}", "utf-8")
+        raise

@@ -3,15 +3,17 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from irt.errors import InputError
 from irt.files.answers import Answers
+from irt.files.reading import codec_name
 from irt.files.text import fold, label
 from programme.bank import with_starting_bank
 from programme.hashing import file_hash
-from programme.inbox import Incoming, inbox_files, stamp
+from programme.inbox import Incoming, inbox_files, refusal_remembered, stamp
 from programme.intake import Delivery, read_delivery
 from programme.programme import Programme
 from programme.request import Order, Request
@@ -23,6 +25,13 @@ log = logging.getLogger("vertiscale")
 
 def ingest(programme: Programme, request: Request) -> list[Order]:
     """Stores the request's files, or without any what is new in the inbox. Returns each subject's work."""
+    if request.encoding:
+        programme.rules = programme.rules.model_copy(update={"encoding": codec_name(request.encoding)})
+    with refusal_remembered(programme) if request.scheduled and not request.files else nullcontext():
+        return _ingest(programme, request)
+
+
+def _ingest(programme: Programme, request: Request) -> list[Order]:
     arrivals = read_files(programme, request.files, request.wave, request.correction, request.recalibrate)
     for _ in trial_waves(programme, arrivals):
         pass

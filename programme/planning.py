@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from irt.errors import InputError
-from programme.bank import with_starting_bank
+from programme.bank import starting_bank_hashes, with_starting_bank
 from programme.changes import check_pin, check_published
 from programme.edition import Edition
-from programme.hashing import digest, file_hash
+from programme.hashing import digest
 from programme.programme import Programme
 from programme.provenance import software
 from programme.publishing.folders import altered_files, review_folder
@@ -121,9 +121,7 @@ def inputs_digest(programme: Programme, step: Step) -> str:
         )
         for wave in step.waves
     ]
-    source = programme.rules.bank_for(subject)
-    path = programme.folder / source.file if source else None
-    bank = file_hash(path) if path and path.is_file() else None
+    bank = starting_bank_hashes(programme)
     return digest(step.model_dump(), waves, bank, programme.rules.on_results(), software())
 
 

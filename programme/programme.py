@@ -15,6 +15,7 @@ from irt.errors import InputError
 from irt.files.paths import safe_name
 from irt.labels import natural_sorted
 from programme.intake import Catalogue, read_catalogue
+from programme.intake.catalogue import DEFAULT_SUBJECT
 from programme.request import one_subject
 from programme.rules import RULES_FILE, Rules, load_rules
 from programme.store import Store
@@ -125,4 +126,4 @@ class Programme:
 
     def blocked(self, subject: str, wave: str) -> Path:
         folder = self.folder / "blocked" / safe_name(wave)
-        return folder if subject == "main" else folder / safe_name(subject)
+        return folder if subject == DEFAULT_SUBJECT else folder / safe_name(subject)

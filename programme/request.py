@@ -23,6 +23,7 @@ class Request(NamedTuple):
     recalibrate: str | None = None
     subject: str | None = None
     scheduled: bool = False
+    encoding: str | None = None
 
     def orders(self, receipts: Sequence[Receipt], read: Collection[int]) -> list[Order]:
         """`read` are the deliveries whose files this run has read."""

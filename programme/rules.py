@@ -53,6 +53,7 @@ class Rules(Reading):
     scale: Scale = Scale()
     estimator: Literal["wle", "ml", "map", "eap"] = "wle"
     growth: bool = True
+    plausible_values: int = Field(default=0, ge=0, le=100)
     gates: Limits = Limits()
     item_estimates: Literal["eap", "map"] = "eap"
     priors: Priors = Priors()
@@ -113,6 +114,7 @@ class Rules(Reading):
         scale = self.scale.model_dump(mode="json", include={"min", "max", "decimals", "levels"})
         return {
             "estimator": self.estimator,
+            "growth": self.growth,
             **{f"scale.{key}": scale[key] for key in scale},
             "scale.cuts": cuts,
         }

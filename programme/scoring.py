@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from irt.files.group import SCORED
 from irt.files.text import listing
 from irt.gates import Gate, at_most
 from irt.linking import operational_test, trend_gates
+from irt.responses import MISSING
 from irt.scoring import conversion_tables, identity_gates, scaled_scores
 from irt.scoring.abilities import abilities
 from irt.scoring.settings import PinnedScale
@@ -16,7 +18,7 @@ from programme.draft import WaveDraft
 from programme.edition import Edition, Result, ScoredGroup, StudentRows
 from programme.findings import Finding, found
 from programme.hashing import digest
-from programme.publishing.tables import all_scores, scale_of
+from programme.publishing.tables import all_scores, identified, scale_of
 from programme.waves import marking_digest
 
 
@@ -43,12 +45,15 @@ def score_wave(draft: WaveDraft) -> Result:
             conversion_tables(group.scoring, worth, scale, grade, group.booklets).assign(grade=grade)
         )
     set_aside = marked.sitting.set_aside.drop(columns="file").rename(columns={"delivery": "delivery_id"})
+    scoring = programme.rules.scoring(groups)
+    if programme.rules.growth or draft.edition.results.keys() <= {draft.wave}:
+        del scoring["growth"]  # It is kept only where it spared the ids their gates, which growth would need.
     return Result(
         id="",
         wave=draft.wave,
         delivery_ids=marked.delivery_ids,
         groups=groups,
-        scoring=programme.rules.scoring(groups),
+        scoring=scoring,
         markings=frozenset([marking_digest(programme, draft.subject, draft.wave, draft.receipts)]),
         findings=(),
         conversions=pd.concat(
@@ -81,7 +86,9 @@ def _scores(draft: WaveDraft, grade: str, versions: dict[str, int], scale: Pinne
         delivery_id=students["delivery"].astype("int32"),
         status=students["status"].astype("str"),
     )
-    scores.loc[(scores["status"] == "scored") & np.isnan(theta), "status"] = "no calibrated items"
+    if (lacking := (scores["status"] == SCORED).to_numpy() & np.isnan(theta)).any():
+        answered = (group.scoring.of_items(items).categories[lacking] != MISSING).any(axis=1)
+        scores.loc[lacking, "status"] = np.where(answered, "no finite estimate", "no calibrated items")
     return scaled_scores(scores, scale)
 
 
@@ -98,7 +105,7 @@ def score_findings(draft: WaveDraft, result: Result) -> list[Finding]:
         trend_gates(edition.populations, wave, waves=waves, grades=grades, unit=unit, limits=rules.gates),
     )
     if rules.growth and len(waves) > 1:
-        scores = all_scores(programme, edition)
+        scores = identified(all_scores(programme, edition))
         findings += _still_waived(
             draft, identity_gates(scores, wave, waves=waves, grades=grades, limits=rules.gates)
         )
@@ -106,29 +113,22 @@ def score_findings(draft: WaveDraft, result: Result) -> list[Finding]:
 
 
 def _still_waived(draft: WaveDraft, gates: list[Gate]) -> list[Finding]:
-    """A few late students shift these gates' figures, but it is the same finding about the same ids."""
-    published = draft.marked.published
-    reasons = (
-        {f.gate.name: f.waiver for f in published.findings if f.stage == "identity"} if published else {}
-    )
+    """Late students shift these figures, but it is the finding that was waived here or a wave later."""
+    known = draft.edition.findings(draft.edition.results) if draft.marked.published else []
+    reasons = {f.gate.name: f.waiver for _, f in known if f.stage == "identity" and f.waiver}
     return [Finding("identity", g, waiver=reasons.get(g.name, "") * (g.verdict == "block")) for g in gates]
 
 
 def _unscaled(draft: WaveDraft, result: Result) -> list[Gate]:
     gates = []
     for grade, group in draft.marked.groups.items():
-        if (draft.wave, grade) not in draft.edition.populations:
+        if (draft.wave, grade) not in draft.edition.populations and not draft.marked.too_small(grade):
+            redo = draft.programme.command("run", "--recalibrate", draft.wave, subject=draft.subject)
             detail = (
-                f"grade {grade}: too small to be screened for drift or given a mean, so it is only scored."
+                f"grade {grade}: it was published too small for a mean or a check on drift, and has grown. "
             )
             gates.append(
-                Gate(
-                    "scored_only",
-                    len(group.calibration),
-                    draft.programme.rules.gates.min_students,
-                    "warn",
-                    detail,
-                )
+                at_most("scored_only", len(group.calibration), 0, f"{detail}For both, use {redo}.", "warn")
             )
         answered = group.scoring.answered
         if lacking := [key for key in answered if answered[key] and key not in result.groups[grade].versions]:

@@ -61,3 +61,11 @@ def announce(event: str, programme: Programme, step: Step, **facts: object) -> N
     emit_event(
         f"vertiscale.{event}", resource, payload={"subject": step.subject, "waves": step.waves, **facts}
     )
+
+
+def announce_releases(programme: Programme, subject: str) -> None:
+    """Also those that went live outside a flow, by approval, or just before a run was killed."""
+    releases = programme.store.releases
+    for number in releases.unannounced(subject):
+        announce("published", programme, releases.standing(subject).release(number).step, release=number)
+        releases.mark_announced(subject, number)

@@ -2,7 +2,7 @@
 
 from data_checks import check_wave
 from irt.connectivity import connectivity_gate
-from irt.gates import Gate
+from irt.gates import Gate, at_most
 from programme.waves import MarkedWave
 
 
@@ -15,9 +15,23 @@ def data_gates(marked: MarkedWave) -> list[Gate]:
         bank=marked.banked,
         set_aside=marked.sitting.set_aside,
     )
+    gates = _allowing_shared_ids(gates, marked)
     # Field-test items are calibrated afterwards, so they tie nothing.
     tests = {
         f"grade {grade} in wave {marked.wave}": test.of_items(groups[grade].scoring.item_ids)
         for grade, test in marked.tests.items()
     }
     return [*gates, connectivity_gate(tests, marked.banked)] if tests else gates
+
+
+def _allowing_shared_ids(gates: list[Gate], marked: MarkedWave) -> list[Gate]:
+    """A few ids in two grades are a slip. Most of them are a design, harmless while no growth is at stake."""
+    twice = sum(gate.value for gate in gates if gate.name == "two_grades")
+    follows = marked.rules.growth and marked.previous_sizes
+    if follows or 2 * twice <= sum(map(len, marked.groups.values())):
+        return gates
+    detail = (
+        "Most ids occur in two grades of this wave. Each row is scored, and such ids get no growth or page."
+    )
+    others = [gate for gate in gates if gate.name != "two_grades"]
+    return [*others, at_most("two_grades", twice, 0, detail, "warn")]

@@ -12,7 +12,7 @@ from programme.publishing.reports import blocked_tables
 from programme.publishing.tables import Tables
 from programme.step import Step
 from programme.store.releases import Release
-from tasks.announce import announce, show_tables
+from tasks.announce import announce, announce_releases, show_tables
 from tasks.stage import stage
 
 log = logging.getLogger("vertiscale")
@@ -35,7 +35,7 @@ def prepare(programme: Programme, step: Step, edition: Edition) -> Release | Non
 @stage("publish {release.subject} release {release.number}")
 def publish(programme: Programme, release: Release) -> None:
     actions.go_live(programme, release, "its gates passed")
-    announce("published", programme, release.step, release=release.number)
+    announce_releases(programme, release.subject)
 
 
 @stage("report block {draft.subject} {draft.wave}")

@@ -17,6 +17,7 @@ def screen_anchors(draft: WaveDraft, job: LinkJob, separate: dict[str, Fit]) -> 
         {grade: job.operational(grade) for grade in job.tests},
         separate,
         job.bank,
+        records=draft.edition.link_records,
         barred=job.barred,
         screening=job.screening,
         reference=job.reference,

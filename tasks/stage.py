@@ -1,18 +1,22 @@
 """How a function becomes a Prefect task, and how a failure becomes a state that names no student."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError
+from contextvars import ContextVar
 from functools import wraps
+from threading import Event
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
-from prefect.futures import PrefectFuture
+from prefect.futures import PrefectFuture, wait
 from prefect.states import Failed, State
 from prefect.utilities.annotations import quote
 
 from irt.errors import Blocked, InputError
 from programme.programme import disk_errors
+from tasks.unattended import without_private_text
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,6 +30,10 @@ def failure(error: Exception) -> State:
         return Failed(name="Blocked", message=str(error), data=error)
     if isinstance(error, InputError):
         return Failed(name="BadInput", message=f"A file or a setting was refused. {_WITHHELD}", data=error)
+    if isinstance(error, CancelledError):
+        return Failed(
+            name="Stopped", message="The run was cancelled. The next one finishes the job.", data=error
+        )
     frames = "".join(traceback.format_tb(error.__traceback__)[-3:])
     return Failed(message=f"A fault in Vertiscale: {type(error).__name__}. {_WITHHELD}\n{frames}", data=error)
 
@@ -47,9 +55,12 @@ def guarded(function: Callable[P, R]) -> Callable[P, R | State]:
             with disk_errors():
                 return function(*arguments, **keywords)
         except Exception as error:
-            return failure(error)
+            return without_private_text(failure(error))
 
     return guard
+
+
+_cancelled: ContextVar[Event] = ContextVar("cancelled")
 
 
 class Stage(Generic[P, R]):
@@ -61,11 +72,25 @@ class Stage(Generic[P, R]):
         )
 
     def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R:
+        if _cancelled.get(Event()).is_set():
+            raise CancelledError
         return result(self._task(*map(quote, arguments), **keywords, return_state=True))
 
     def submit(self, *arguments: P.args, **keywords: P.kwargs) -> PrefectFuture[R]:
         """To the flow's task runner."""
         return self._task.submit(*map(quote, arguments), **keywords)
+
+
+def outcomes(work: Stage[..., R], calls: Iterable[tuple[Any, ...]]) -> list[R | BaseException]:
+    """Runs the calls side by side. If the flow is cancelled, waits for each to stop at its next stage."""
+    token = _cancelled.set(cancelled := Event())
+    futures = [work.submit(*arguments) for arguments in calls]
+    try:
+        return [future.result(raise_on_failure=False) for future in futures]
+    finally:
+        cancelled.set()
+        wait(futures)
+        _cancelled.reset(token)
 
 
 def stage(run_name: str) -> Callable[[Callable[P, R]], Stage[P, R]]:

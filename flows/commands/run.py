@@ -24,6 +24,7 @@ def run(
         str | None, typer.Option(metavar="WAVE", help="Redo this published wave and those after it.")
     ] = None,
     subject: Subject = None,
+    encoding: Annotated[str | None, typer.Option(help="Of the response files, such as cp932.")] = None,
     scheduled: Annotated[
         bool, typer.Option("--scheduled", help="For cron jobs: leave a rolled-back subject as it is.")
     ] = False,
@@ -38,6 +39,7 @@ def run(
             recalibrate=recalibrate,
             subject=subject,
             scheduled=scheduled,
+            encoding=encoding,
         )
     except Blocked:
         _summarise(folder)
@@ -52,7 +54,7 @@ def _run_flow(folder: Path, **parameters: Any) -> str:
 
     programme = Programme.open(folder)
     _ = programme.catalogue  # A mistake in the rules need not wait for Prefect to start.
-    with programme.locked(), prefect_session():
+    with programme.locked(), prefect_session(folder):
         from flows.run import run_programme
         from tasks.stage import result
 

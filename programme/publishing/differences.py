@@ -43,6 +43,9 @@ def _differ(table: pd.DataFrame, name: str) -> pd.Series:
 
 
 def _of_wave(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    if old.index.has_duplicates or new.index.has_duplicates:  # An id is in two grades.
+        old = old.set_index(old["old_grade"].rename("grade"), append=True)
+        new = new.set_index(new["new_grade"].rename("grade"), append=True)
     both = old.join(new, how="outer").reset_index()
     changed = np.any([_differ(both, name) for name in _COMPARED], axis=0)
     change = np.select(

@@ -89,6 +89,22 @@ def settle(programme: Programme, subject: str) -> None:
         remove(path)
 
 
+def clear_block(programme: Programme, subject: str, wave: str) -> None:
+    folder = programme.blocked(subject, wave)
+    for name in ("report.html", "gates.csv", "anchors.csv"):
+        remove(folder / name)
+    if folder.is_dir() and not any(folder.iterdir()):  # Other subjects' folders may lie in it.
+        folder.rmdir()
+
+
+def tidy(programme: Programme, subject: str) -> None:
+    """A subject that is up to date has nothing under review and nothing blocked."""
+    programme.store.releases.discard(subject)
+    settle(programme, subject)
+    if block := programme.store.blocks.last(subject):
+        clear_block(programme, subject, block.wave)
+
+
 def _point(link: Path, target: str) -> None:
     if link.is_symlink() and link.readlink() == Path(target):
         return

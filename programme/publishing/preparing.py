@@ -12,7 +12,7 @@ from programme.hashing import folder_hashes
 from programme.planning import inputs_digest, presentation
 from programme.programme import Programme
 from programme.publishing.differences import differences
-from programme.publishing.folders import remove, review_folder
+from programme.publishing.folders import clear_block, remove, review_folder
 from programme.publishing.manifest import manifest
 from programme.publishing.reports import blocked_report, blocked_tables, release_report
 from programme.publishing.tables import Tables
@@ -25,6 +25,7 @@ _TABLES = (
     "scores",
     "groups",
     "items",
+    "item_fit",
     "tests",
     "growth",
     "matched_growth",
@@ -34,6 +35,7 @@ _TABLES = (
     "raw_to_scale",
     "set_aside",
 )
+_WHEN_ASKED_FOR = ("dif", "plausible_values")
 _MOST_CAUSES = 5
 
 
@@ -67,13 +69,13 @@ def prepare(tables: Tables, step: Step) -> Release:
     release = Release(number, step, *digests, documents, folder_hashes(folder), created)
     releases.prepare(release, edition, programme.documents)
     for wave in step.waves:
-        _clear_block(programme.blocked(step.subject, wave))
+        clear_block(programme, step.subject, wave)
     return release
 
 
 def _write_files(folder: Path, tables: Tables, step: Step, number: int) -> None:
     programme = tables.programme
-    for name in _TABLES:
+    for name in (*_TABLES, *(name for name in _WHEN_ASKED_FOR if len(getattr(tables, name)))):
         write_csv(getattr(tables, name), folder / f"{name}.csv")
     tables.scores.to_parquet(folder / "scores.parquet", index=False)
     parent = programme.store.releases.edition(step.subject, step.parent)
@@ -108,10 +110,3 @@ def _block_message(draft: WaveDraft, step: Step) -> list[str]:
         waive = draft.programme.command("waive", *names, "--reason", "WHY", subject=step.subject)
         lines.append(f"To publish all the same, use {waive} and run again.")
     return lines
-
-
-def _clear_block(folder: Path) -> None:
-    for name in ("report.html", "gates.csv", "anchors.csv"):
-        remove(folder / name)
-    if folder.is_dir() and not any(folder.iterdir()):
-        folder.rmdir()

@@ -4,13 +4,17 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from irt.checking import FitChecks
 from irt.report import Report, convergence_tables
 from programme.draft import WaveDraft
 from programme.findings import findings_table
+from programme.intake.catalogue import DEFAULT_SUBJECT
 from programme.provenance import software
 from programme.publishing.tables import ANCHOR_COLUMNS, Tables, stacked
 from programme.step import Step
+
+
+def _title(subject: str, text: str) -> str:
+    return text[0].upper() + text[1:] if subject == DEFAULT_SUBJECT else f"{subject}, {text}"
 
 
 def _joined(frames: Iterable[pd.DataFrame]) -> pd.DataFrame | None:
@@ -18,26 +22,14 @@ def _joined(frames: Iterable[pd.DataFrame]) -> pd.DataFrame | None:
     return pd.concat(frames, ignore_index=True) if frames else None
 
 
-def _fit_checks(tables: Tables) -> dict[str, FitChecks]:
-    """A wave has several when one of its groups came late."""
-    checks = {}
-    for wave in tables.waves:
-        texts = [c.fit_checks for c in tables.edition.calibrations if c.wave == wave]
-        if parts := [FitChecks.from_json(text).tables() for text in texts if text]:
-            checks[wave] = FitChecks(
-                (), **{name: pd.concat([part[name] for part in parts]) for name in parts[0]}
-            )
-    return checks
-
-
 def release_report(tables: Tables, step: Step, number: int) -> Report:
     edition, of_data = tables.edition, tables.gates["stage"] == "data"
     return Report(
-        title=f"{step.subject}, release {number}",
+        title=_title(step.subject, f"release {number}"),
         status="passed",
         gates=tables.gates[~of_data],
         findings=tables.gates[of_data],
-        groups=tables.fitted_groups,
+        groups=tables.groups,
         trend=tables.trend,
         matched_growth=tables.matched_growth,
         growth=tables.growth,
@@ -45,9 +37,11 @@ def release_report(tables: Tables, step: Step, number: int) -> Report:
         anchors=tables.anchors,
         items=tables.items,
         tests={key: edition.items(group.versions) for key, group in edition.groups.items()},
-        checks=_fit_checks(tables),
+        checks=tables.fit_checks,
         diagnostics=_joined(calibration.diagnostics for calibration in edition.calibrations),
         attempts=_joined(calibration.attempts for calibration in edition.calibrations),
+        scale=tables.scale,
+        dif=tables.dif,
         provenance={
             "Made for": step.purpose,
             "Vertiscale": software()["vertiscale"],
@@ -69,7 +63,7 @@ def blocked_report(draft: WaveDraft, message: str) -> Report:
     of_data = tables["gates"]["stage"] == "data"
     diagnostics, attempts = convergence_tables(draft.fits)
     return Report(
-        title=f"{draft.subject}, wave {draft.wave}",
+        title=_title(draft.subject, f"wave {draft.wave}"),
         status="blocked",
         message=message,
         gates=tables["gates"][~of_data],

@@ -1,16 +1,18 @@
 """The tables of a release, from stored scores and parameters: no wave is marked or scored again."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from irt.linking.error import LinkingError, LinkRecord
+from irt import checking
+from irt.linking.error import LinkingError
 from irt.scoring import groups_table, growth_table, matched_growth_table, trend_table
 from irt.scoring.scale import rounded
 from irt.scoring.settings import PinnedScale
 from irt.tables import items_table
-from programme.edition import Edition
+from programme.edition import DIF_COLUMNS, Calibration, Edition
 from programme.findings import findings_table
 from programme.programme import Programme
 
@@ -49,6 +51,13 @@ def all_scores(programme: Programme, edition: Edition) -> pd.DataFrame:
     )
 
 
+def identified(scores: pd.DataFrame) -> pd.DataFrame:
+    """Without the ids that have two scores in one wave, which may be two people."""
+    scored = scores[["student_id", "wave"]][scores["theta"].notna()]
+    twice = scored["student_id"][scored.duplicated()]
+    return scores[~scores["student_id"].isin(twice)] if len(twice) else scores
+
+
 class Tables:
     def __init__(self, programme: Programme, edition: Edition) -> None:
         self.programme, self.edition = programme, edition
@@ -57,17 +66,16 @@ class Tables:
         self.grades = programme.rules.grade_order(
             grade for _, grade in [*edition.groups, *edition.populations]
         )
-        self.errors = LinkingError(
-            LinkRecord.model_validate_json(c.link_record) for c in edition.calibrations if c.link_record
-        )
+        self.errors = LinkingError(edition.link_records)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         return all_scores(self.programme, self.edition)
 
-    @property
+    @cached_property
     def _followed(self) -> pd.DataFrame:
-        return self.scores if self.programme.rules.growth else self.scores.iloc[:0]
+        follows = self.programme.rules.growth and len(self.waves) > 1
+        return identified(self.scores) if follows else self.scores.iloc[:0]
 
     @cached_property
     def growth(self) -> pd.DataFrame:
@@ -86,12 +94,6 @@ class Tables:
         )
 
     @cached_property
-    def fitted_groups(self) -> pd.DataFrame:
-        return groups_table(
-            self.edition.populations, self.errors, self.scale, waves=self.waves, grades=self.grades
-        )
-
-    @cached_property
     def groups(self) -> pd.DataFrame:
         """A group that was only scored has a row without a mean."""
         sizes = {key: group.students for key, group in self.edition.groups.items()}
@@ -102,7 +104,10 @@ class Tables:
             for grade in self.grades
             if (wave, grade) in sizes
         ]
-        fitted = self.fitted_groups.drop(columns="n").astype({"wave": "str", "grade": "str"})
+        fitted = groups_table(
+            self.edition.populations, self.errors, self.scale, waves=self.waves, grades=self.grades
+        )
+        fitted = fitted.drop(columns="n").astype({"wave": "str", "grade": "str"})
         return pd.DataFrame(rows, columns=["wave", "grade", "n"]).merge(fitted, how="left")
 
     @cached_property
@@ -124,14 +129,45 @@ class Tables:
         ]
         return pd.DataFrame(rows, columns=["wave", "grade", "item_id", "version"])
 
+    def _of_calibrations(self, part: Callable[[Calibration], pd.DataFrame]) -> dict[str, pd.DataFrame]:
+        """By wave. A wave has several calibrations when a group or an item came late."""
+        parts = [(calibration.wave, part(calibration)) for calibration in self.edition.calibrations]
+        frames = {wave: [frame for own, frame in parts if own == wave and len(frame)] for wave in self.waves}
+        return {wave: pd.concat(own, ignore_index=True) for wave, own in frames.items() if own}
+
     @cached_property
     def anchors(self) -> pd.DataFrame:
-        by_wave = {
-            wave: [c.anchors for c in self.edition.calibrations if c.wave == wave and len(c.anchors)]
-            for wave in self.waves
+        return stacked(self._of_calibrations(lambda calibration: calibration.anchors), ANCHOR_COLUMNS)
+
+    @cached_property
+    def dif(self) -> pd.DataFrame:
+        return stacked(self._of_calibrations(lambda calibration: calibration.dif), ["wave", *DIF_COLUMNS])
+
+    @cached_property
+    def plausible_values(self) -> pd.DataFrame:
+        frames = self._of_calibrations(self.programme.store.students.plausible_values)
+        table = stacked(frames, ["student_id", "wave", "grade", "draw", "theta"])
+        return table.assign(scaled=self.scale.mean + self.scale.points * table["theta"])
+
+    @cached_property
+    def fit_checks(self) -> dict[str, "checking.FitChecks"]:
+        checks = {}
+        for wave in self.waves:
+            texts = [c.fit_checks for c in self.edition.calibrations if c.wave == wave]
+            if parts := [checking.FitChecks.from_json(text).tables() for text in texts if text]:
+                joined = {
+                    name: pd.concat([part[name] for part in parts], ignore_index=True) for name in parts[0]
+                }
+                checks[wave] = checking.FitChecks((), **joined)
+        return checks
+
+    @cached_property
+    def item_fit(self) -> pd.DataFrame:
+        frames = {
+            wave: checks.items.rename(columns={"group": "grade"}) for wave, checks in self.fit_checks.items()
         }
         return stacked(
-            {wave: pd.concat(frames) for wave, frames in by_wave.items() if frames}, ANCHOR_COLUMNS
+            frames, ["wave", "grade", "item_id", "n", "proportion", "rmsd", "infit", "outfit", "p", "flagged"]
         )
 
     @cached_property

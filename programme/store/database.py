@@ -28,6 +28,10 @@ _ONE_AT_A_TIME = threading.Lock()
 log = logging.getLogger("vertiscale")
 
 
+class StoreBusy(InputError):
+    """Trying again may succeed."""
+
+
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -69,6 +73,7 @@ class Database:
 
     def _open(self, read_only: bool) -> Connection:
         connection = self._connect(read_only)
+        connection.execute("SET enable_progress_bar = false")
         try:
             found = connection.execute("SELECT max(format) FROM store").fetchall()[0][0]
         except duckdb.CatalogException:
@@ -92,7 +97,7 @@ class Database:
                     raise InputError(f"{self.path} cannot be opened. {error}") from None
                 waited = time.monotonic() - start
                 if waited > PATIENCE:
-                    raise InputError(
+                    raise StoreBusy(
                         f"Another program has held {self.path} open for {PATIENCE:g} seconds. Close it "
                         "there and try again; nothing was lost. For analysis, read scores.parquet."
                     ) from None

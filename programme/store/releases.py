@@ -79,6 +79,8 @@ class Standing(NamedTuple):
 class Releases:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._calibrations: dict[str, Calibration] = {}
+        """They never change, and releases share them."""
 
     def standing(self, subject: str) -> Standing:
         with self._database.reading() as connection:
@@ -88,7 +90,7 @@ class Releases:
         if number is None:
             return Edition(subject)
         with self._database.reading() as connection:
-            return _edition(connection, subject, number)
+            return _edition(connection, subject, number, self._calibrations)
 
     def live_edition(self, subject: str) -> Edition:
         return self.edition(subject, self.standing(subject).live_number)
@@ -155,7 +157,7 @@ class Releases:
             candidate = standing.candidate
             if not candidate or candidate.number != number or candidate.step.parent != standing.live_number:
                 raise InputError(f"Release {number} of {subject} is not prepared on top of the live release.")
-            if faults := list(_faults(_edition(connection, subject, number))):
+            if faults := list(_faults(_edition(connection, subject, number, self._calibrations))):
                 raise Blocked(f"release {number} of {subject} cannot be promoted: {'; '.join(faults)}.")
             _record(connection, subject, "published", number, note)
 
@@ -164,6 +166,14 @@ class Releases:
             _standing(connection, subject).release(number)
             _discard(connection, subject)
             _record(connection, subject, "rolled back", number, note)
+
+    def unannounced(self, subject: str) -> list[int]:
+        query = "SELECT release FROM published ANTI JOIN announced USING (subject, release) WHERE subject = ?"
+        return sorted(number for (number,) in self._database.rows(query, subject))
+
+    def mark_announced(self, subject: str, number: int) -> None:
+        with self._database.writing() as connection:
+            connection.execute("INSERT INTO announced VALUES (?, ?)", [subject, number])
 
     def resume(self, subject: str) -> None:
         with self._database.writing() as connection:
@@ -210,7 +220,7 @@ def _standing(connection: Connection, subject: str) -> Standing:
     return Standing(published, published.get(live), next(iter(releases.values()), None), held, history)
 
 
-def _edition(connection: Connection, subject: str, number: int) -> Edition:
+def _edition(connection: Connection, subject: str, number: int, known: dict[str, Calibration]) -> Edition:
     [(calibration_ids, result_ids, *pin)] = connection.execute(
         """
         SELECT calibration_ids, result_ids, scale_mean, scale_sd, scale_unit, reference_wave, reference_grade
@@ -218,7 +228,8 @@ def _edition(connection: Connection, subject: str, number: int) -> Edition:
         """,
         [subject, number],
     ).fetchall()
-    calibrations = tuple(load_calibration(connection, calibration_id) for calibration_id in calibration_ids)
+    known |= {key: load_calibration(connection, key) for key in calibration_ids if key not in known}
+    calibrations = tuple(known[key] for key in calibration_ids)
     results = [load_result(connection, result_id) for result_id in result_ids]
     return Edition(subject, Pin(*pin), calibrations, {result.wave: result for result in results})
 
@@ -240,7 +251,7 @@ def _unproven(calibration: Calibration) -> Iterator[str]:
     passed = {
         (finding.fit, finding.gate.name)
         for finding in calibration.findings
-        if not finding.blocks and math.isfinite(finding.gate.value)
+        if finding.gate.verdict == "pass" and math.isfinite(finding.gate.value)
     }
     if not calibration.fits or ("", "connected") not in passed:
         yield f"wave {calibration.wave} has no fit that is known to be connected"

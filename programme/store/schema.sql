@@ -143,6 +143,27 @@ CREATE TABLE anchors (
     status         VARCHAR NOT NULL CHECK (status IN ('kept', 'dropped'))
 );
 
+CREATE TABLE dif (
+    calibration_id VARCHAR NOT NULL,
+    grade          VARCHAR NOT NULL,
+    attribute      VARCHAR NOT NULL,
+    item_id        VARCHAR NOT NULL,
+    focal          VARCHAR NOT NULL,    -- compared with the attribute's commonest value
+    n_reference    BIGINT NOT NULL,
+    n_focal        BIGINT NOT NULL,
+    delta          DOUBLE,
+    p              DOUBLE,
+    category       VARCHAR
+);
+
+CREATE TABLE plausible_values (
+    calibration_id VARCHAR NOT NULL,
+    student_id     VARCHAR NOT NULL,
+    grade          VARCHAR NOT NULL,
+    draw           INTEGER NOT NULL,
+    theta          DOUBLE
+);
+
 
 -- Results: one wave's scores at one time. Releases share those that did not change -----------------------------
 
@@ -282,6 +303,12 @@ CREATE TABLE history (
     release  INTEGER NOT NULL,
     note     VARCHAR NOT NULL,
     happened TIMESTAMP NOT NULL
+);
+
+-- The releases for which Prefect has had its event.
+CREATE TABLE announced (
+    subject VARCHAR NOT NULL,
+    release INTEGER NOT NULL
 );
 
 CREATE VIEW live AS

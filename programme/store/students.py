@@ -1,9 +1,9 @@
-"""The rows that name students: scores, and sittings that were set aside."""
+"""The rows that name students: scores, sittings that were set aside, and plausible values."""
 
 import pandas as pd
 
-from programme.edition import Result
-from programme.store.database import Database, select
+from programme.edition import Calibration, Result
+from programme.store.database import Database, owned, select
 
 
 class Students:
@@ -15,6 +15,12 @@ class Students:
 
     def set_aside(self, result: Result, student_id: str | None = None) -> pd.DataFrame:
         return self._of(result, "set_aside", student_id)
+
+    def plausible_values(self, calibration: Calibration) -> pd.DataFrame:
+        if calibration.plausible_values is not None:
+            return calibration.plausible_values
+        with self._database.reading() as connection:
+            return owned(connection, "plausible_values", "calibration_id", calibration.id).to_pandas()
 
     def _of(self, result: Result, table: str, student_id: str | None) -> pd.DataFrame:
         if result.rows is not None:
