@@ -24,7 +24,8 @@ _OWN_BLOCKS = 32
 class Stack(NamedTuple):
     """Blocks of one shape. Padding has weight 0 and points at the table's row of zeros."""
 
-    used: Array
+    start: Array
+    stop: Array
     differs: Array
     """int8[block, difference, pattern]"""
     weight: Array
@@ -43,6 +44,21 @@ class Packed(NamedTuple):
     ragged: tuple[Stack, ...]
     offset: Array
     """[cell]: answers left over by collapsing to raw scores, whose effect does not depend on ability."""
+
+    @property
+    def stacks(self) -> tuple[Stack, ...]:
+        return (*self.booklets, *self.ragged)
+
+    def share(self, number: int, count: int) -> "Packed":
+        """One of `count` parts, whose log-likelihoods add up to the whole."""
+
+        def part(stack: Stack) -> Stack:
+            start, stop = (np.int32(int(stack.stop) * end // count) for end in (number, number + 1))
+            return stack._replace(start=start, stop=stop)
+
+        return Packed(
+            tuple(map(part, self.booklets)), tuple(map(part, self.ragged)), np.asarray(self.offset) / count
+        )
 
 
 class Patterns(NamedTuple):
@@ -133,13 +149,14 @@ def _stack(runs: Sequence[_Run], zero: int) -> Stack:
     count = padded(len(blocks), least=4)
     width, items = (padded(max(len(block[part]) for block in blocks)) for part in (2, 4))
     stack = Stack(
+        np.int32(0),
         np.int32(len(blocks)),
         np.zeros((count, width, size), np.int8),
         np.zeros((count, size)),
         *(np.full((count, length), zero, np.int32) for length in (width, width, items)),
     )
     for number, block in enumerate(blocks):
-        for whole, part in zip(stack[1:], block, strict=True):
+        for whole, part in zip(stack[2:], block, strict=True):
             whole[(number, *map(slice, part.shape))] = part
     return stack
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from numpyro.diagnostics import split_gelman_rubin
 
 from irt.gates import Gate, at_least, at_most
 from irt.inference.options import MIN_CHAINS, ConvergenceLimits
@@ -22,12 +23,18 @@ def r_hat(draws: np.ndarray) -> np.ndarray:
         return np.array([az.rhat(series, method="rank") for series in np.moveaxis(draws, -1, 0)], float)
 
 
-def diagnose(draws: np.ndarray, names: Sequence[str], r_hats: np.ndarray | None = None) -> pd.DataFrame:
+def suspects(draws: np.ndarray) -> np.ndarray:
+    """The parameters most likely to have the worst R-hat, by a version without ranks that costs far less."""
+    folded = np.abs(draws - np.median(draws, axis=(0, 1)))
+    return np.argsort(np.maximum(split_gelman_rubin(draws), split_gelman_rubin(folded)))[-10:]
+
+
+def diagnose(draws: np.ndarray, names: Sequence[str]) -> pd.DataFrame:
     """r_hat, ess_bulk and ess_tail of draws[chain, draw, parameter], one row a parameter."""
     series = np.ascontiguousarray(np.moveaxis(draws, -1, 0))
     ess = {f"ess_{kind}": [az.ess(one, method=kind) for one in series] for kind in ("bulk", "tail")}
     return pd.DataFrame(
-        {"r_hat": r_hat(draws) if r_hats is None else r_hats, **ess},
+        {"r_hat": r_hat(draws), **ess},
         index=pd.Index(names, name="parameter"),
         dtype=float,
     )

@@ -21,10 +21,10 @@ def exact_guide(posterior: Posterior, mode: Mode) -> Guide:
 
 def sampled_guide(posterior: Posterior, mode: Mode) -> Guide:
     """Starts from everyone's expected counts at the mode, and moves them as those of the sample move."""
-    sample = replace(posterior, packed=posterior.sample or posterior.packed)
+    sample = replace(posterior, packed=posterior.sample or posterior.packed).marginals
 
     def counts_at(points: np.ndarray) -> np.ndarray:
-        return np.asarray(sample.marginal(posterior.completed(points).tables, with_counts=True)[1])
+        return np.asarray(sample(posterior.completed(points).tables, posterior.nodes, with_counts=True)[1])
 
     rest = np.asarray(mode.counts) - counts_at(posterior.repeated(mode.point))
 

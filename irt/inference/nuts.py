@@ -24,7 +24,7 @@ def nuts_chains(
 
     def likelihood(table: Array) -> Array:
         held = jax.lax.stop_gradient(table)
-        value, counts = marginal(held[None], nodes, packed, posterior.precision, with_counts=True)
+        value, counts = marginal(held[None], nodes, packed, posterior.marginals.precision, with_counts=True)
         return value[0] + (counts[0] * (table - held)).sum()
 
     def whitened(position: Array) -> Array:

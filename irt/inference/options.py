@@ -27,7 +27,7 @@ class Sampler(Settings):
     chains: int = Field(MIN_CHAINS, ge=2, le=64)
     warmup: int | None = Field(None, ge=0)
     """None: until the number of steps has settled, or 300 for NUTS."""
-    draws: int = Field(300, ge=10)
+    draws: int = Field(200, ge=10)
     """Kept before the gate is first tried."""
     max_draws: int = Field(5000, ge=10)
     """The budget of each sampler: chains that fail the gate are continued up to this length."""

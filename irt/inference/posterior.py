@@ -1,7 +1,7 @@
 """The posterior as NumPy functions of the free coordinates, evaluated for several points at once.
 
-Two small programs are compiled, the model's and the likelihood's. The mode, the curvature and split HMC all
-call these, rather than each compiling a copy of its own.
+The model and the likelihood are separate small programs. The mode, the curvature and split HMC all call
+these, rather than each compiling a copy of its own.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ import platformdirs
 
 from irt.inference.blocks import Packed
 from irt.inference.design import Arrays, Design, Layout
-from irt.inference.likelihood import Precision, marginal, precision_for
+from irt.inference.marginals import Marginals
 from irt.inference.model import potential
 from irt.models.family import Array
 
@@ -79,27 +79,19 @@ class Posterior:
         )
 
     @cached_property
-    def precision(self) -> Precision:
-        return precision_for(self.packed)
+    def marginals(self) -> Marginals:
+        return Marginals(self.packed, all(bucket.family.linear for bucket in self.design.layout.buckets))
 
     @cached_property
-    def _linear(self) -> bool:
-        """Whether the short cut applies, and repays its compilation."""
-        patterns = sum(np.count_nonzero(stack.weight) for stack in self.packed.booklets)
-        families = (bucket.family for bucket in self.design.layout.buckets)
-        return all(family.linear for family in families) and patterns > 2000 and len(self.nodes) <= 64
-
-    @cached_property
-    def _on_device(self) -> tuple[Arrays, Array, Array, Array, Packed, Array]:
+    def _on_device(self) -> tuple[Arrays, Array, Array, Array]:
         nothing = np.zeros((self.width, self.design.cell_count, len(self.nodes)))
         nodes = np.tile(self.nodes, (self.width, 1))
-        as_stated = np.float64(self.as_stated)
-        return jax.device_put((self.design.arrays, nodes, as_stated, self.nodes, self.packed, nothing))
+        return jax.device_put((self.design.arrays, nodes, np.float64(self.as_stated), nothing))
 
     def completed(
         self, points: np.ndarray, counts: Array = None, nodes: Array = None, moves: Array = 0
     ) -> Completed:
-        arrays, own_nodes, as_stated, _, _, nothing = self._on_device
+        arrays, own_nodes, as_stated, nothing = self._on_device
         nodes, counts = own_nodes if nodes is None else nodes, nothing if counts is None else counts
         inputs = np.zeros((self.width, self._length + 2 * self.design.layout.groups))
         free = self.design.free_slots
@@ -108,17 +100,9 @@ class Posterior:
         gradient = np.asarray(gradient)
         return Completed(np.asarray(prior), gradient[:, free], gradient[:, self._move_slots], tables)
 
-    def marginal(self, tables: Array, with_counts: bool, nodes: Array = None) -> tuple[np.ndarray, Array]:
-        *_, own_nodes, packed, _ = self._on_device
-        linear, nodes = (self._linear, own_nodes) if nodes is None else (False, nodes)
-        log_likelihood, counts = marginal(tables, nodes, packed, self.precision, with_counts, linear)
-        if linear and not np.isfinite(log_likelihood).all():
-            log_likelihood, counts = marginal(tables, nodes, packed, self.precision, with_counts)
-        return np.asarray(log_likelihood), counts
-
     def potential(self, points: np.ndarray) -> np.ndarray:
         prior, _, _, tables = self.completed(points)
-        return prior - self.marginal(tables, with_counts=False)[0]
+        return prior - self.marginals(tables, self.nodes, with_counts=False)[0]
 
     def potentials(self, points: np.ndarray) -> np.ndarray:
         """For any number of points."""
@@ -128,7 +112,7 @@ class Posterior:
     def exact(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, Array]:
         """The potential, its gradient, and the expected counts."""
         prior, _, _, tables = self.completed(points)
-        log_likelihood, counts = self.marginal(tables, with_counts=True)
+        log_likelihood, counts = self.marginals(tables, self.nodes, with_counts=True)
         return prior - log_likelihood, self.completed(points, counts).gradient, counts
 
     def repeated(self, point: np.ndarray) -> np.ndarray:
@@ -141,7 +125,7 @@ class Posterior:
         # Each row of the batch takes a share of the nodes, which reuses the compiled model.
         points, shares = self.repeated(point), nodes.reshape(self.width, -1)
         _, of_prior, _, tables = self.completed(points, nodes=shares)
-        log_likelihood, counts = self.marginal(np.hstack(np.asarray(tables))[None], True, nodes)
+        log_likelihood, counts = self.marginals(np.hstack(np.asarray(tables))[None], nodes, True)
         counts = np.stack(np.hsplit(np.asarray(counts)[0], self.width))
         gradients = self.completed(points, counts, shares).gradient
         return float(log_likelihood[0]), of_prior[0] + (gradients - of_prior).sum(axis=0)

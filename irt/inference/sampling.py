@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from irt.gates import Gate, blocking
-from irt.inference.convergence import convergence_gates, diagnose, ess_needed, r_hat
+from irt.inference.convergence import convergence_gates, diagnose, ess_needed, r_hat, suspects
 from irt.inference.mode import Mode
 from irt.inference.options import MIN_CHAINS, Options
 from irt.inference.parameters import Parameters
@@ -21,7 +21,7 @@ from irt.inference.split_hmc import Draw
 from irt.inference.tuning import EXACT, SAMPLED, SURROGATE, tuned_chains
 
 _NUTS_WARMUP = 300
-_GROWTH = 1.3
+_GROWTH = 1.25
 # A chain that accepts less than this over a stretch has met something too narrow for its steps.
 _STUCK = 0.6
 _QUIET_SECONDS = 15
@@ -102,23 +102,24 @@ def _run(
         positions = np.stack([draw.position for draw in history[sampler.thin - 1 :: sampler.thin]], axis=1)
         points = mode.point + positions[: sampler.chains] @ mode.root.T
         draws = parameters.at(points)
-        r_hats = r_hat(draws)
+        worst = float(r_hat(draws[..., suspects(draws)]).max())
         divergences = int(np.sum([draw.diverged[: sampler.chains] for draw in history]))
         rough = divergences > 0 or np.mean([draw.acceptance for draw in stretch], axis=0).min() < _STUCK
         # R-hat less 1 falls as one over the length.
-        hopeless = length * (r_hats.max() - 1) / (limits.max_r_hat - 1) > 2 * budget
+        hopeless = length * (worst - 1) / (limits.max_r_hat - 1) > 2 * budget
         last = length >= budget or rough or hopeless
         ess, growth = math.nan, _GROWTH
-        # ESS costs more than R-hat, and matters only once that passes.
-        if last or (r_hats <= limits.max_r_hat).all():
-            diagnostics = diagnose(draws, parameters.names, r_hats)
+        # A few parameters are enough to fail the gate. Passing it takes all of them.
+        if last or not worst > limits.max_r_hat:
+            diagnostics = diagnose(draws, parameters.names)
+            worst = float(diagnostics["r_hat"].to_numpy().max())
             gates = convergence_gates(diagnostics, sampler.chains, divergences, limits)
             ess = float(diagnostics[["ess_bulk", "ess_tail"]].to_numpy().min())
             last = last or not blocking(gates)
             growth = max(growth, 1.1 * ess_needed(sampler.chains, limits) / ess)
         steps = round(float(np.mean([draw.steps for draw in history])))
         acceptance = float(np.mean([draw.acceptance for draw in history]))
-        attempts.append(Attempt(name, steps, length, acceptance, divergences, float(r_hats.max()), ess))
+        attempts.append(Attempt(name, steps, length, acceptance, divergences, worst, ess))
         if last:
             return Sample(draws, points.mean(axis=(0, 1)), diagnostics, tuple(attempts), gates, rough)
         length = math.ceil(min(length * growth, budget))

@@ -9,7 +9,6 @@ from scipy import stats
 from scipy.special import log_softmax, logit, logsumexp
 
 from irt import Blocked, InputError, Item, Options, Priors, Responses, calibrate, prior_fit, simulate
-from irt.inference.posterior import Posterior
 from irt.inference.tuning import SURROGATE
 from irt.models import FAMILIES
 from tests.library.strategies import answers_to, items_of, log_likelihood
@@ -161,11 +160,11 @@ def test_a_disconnected_design_is_blocked():
         calibrate({"all": Responses((*groups["G3"].items, *apart.items), two_papers)})
 
 
-def test_the_short_cut_for_linear_families_changes_nothing(monkeypatch):
+def test_the_compiled_short_cut_on_threads_agrees_with_plain_numpy(monkeypatch):
     rng = np.random.default_rng(7)
     groups = {"all": answers_to(rng, items_of(rng, ["2pl", "gpcm"] * 8), 9000)}
     quick = calibrate(groups)
-    monkeypatch.setattr(Posterior, "_linear", False)
+    monkeypatch.setattr("irt.inference.marginals._WORK_TO_COMPILE", np.inf)
     general = calibrate(groups, options=Options(method="map"))
     assert quick.promotable and quick.attempts[-1].sampler == SURROGATE
     for item_id, item in general.items.items():
