@@ -2,16 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from flows.commands.fit import Model, Polytomous, models
 from irt.folders import Results
-
-_RESULTS = Results(
-    "simulation.json", ("responses.csv", "true_items.csv", "true_groups.csv", "true_scores.csv")
-)
 
 
 def simulate(
@@ -32,24 +28,24 @@ def simulate(
     from irt import files, simulation
     from irt.tables import items_table
 
-    _RESULTS.require_free(out)
     graded = models(model, polytomous).get("polytomous")
     categories = categories or (4 if graded else 2)
-    design: dict = {
-        "grades": grades,
-        "waves": waves,
-        "students": students,
-        "items": items,
-        "anchors": anchors,
-    }
+    design: dict[str, Any] = {"grades": grades, "waves": waves, "students": students, "items": items}
     design |= {"model": (graded or "grm") if categories > 2 else model, "categories": categories}
-    design |= {"growth": growth, "trend": trend, "seed": seed}
+    design |= {"anchors": anchors, "growth": growth, "trend": trend, "seed": seed}
     simulated = simulation.simulate(**design)
-    tables = simulated.frame(), items_table(simulated.items.values()), simulated.groups, simulated.abilities
-    with _RESULTS.writing(out, json.dumps(design, indent=2)):
-        for name, table in zip(_RESULTS.files, tables, strict=True):
+    tables = {
+        "responses.csv": simulated.frame(),
+        **{f"{wave}.csv": simulated.frame(wave) for wave in simulated.groups["wave"].unique()},
+        "true_items.csv": items_table(simulated.items.values()),
+        "true_groups.csv": simulated.groups,
+        "true_scores.csv": simulated.abilities,
+    }
+    earlier_waves = [path.name for path in out.glob("[0-9]" * 4 + ".csv") if path.name not in tables]
+    with Results("simulation.json", (*tables, *earlier_waves)).writing(out, json.dumps(design, indent=2)):
+        for name, table in tables.items():
             files.write_csv(table, out / name)
-    print(f"Wrote {len(simulated.abilities)} students' answers to {out / 'responses.csv'}.")
+    print(f"Wrote {', '.join(tables)} to {out}.")
 
 
 COMMANDS = [simulate]

@@ -11,7 +11,7 @@ from irt.inference.mode import Mode, find_mode
 from irt.inference.posterior import Posterior
 
 _REACH = 5.0
-# Summing a normal curve at this many of its SDs apart errs by at most 3e-4, with a sign that varies by student.
+# Summing a normal curve at this many of its SDs apart errs by at most 3e-4, in either direction.
 _SPACING = 1.5
 _MOST_NODES = 512
 _MOST_SHIFT = 0.1

@@ -23,7 +23,7 @@ _POOL = ThreadPoolExecutor(os.cpu_count(), "likelihood")
 
 
 class Marginals:
-    """Every choice follows from the data and the calls made, not from a clock, so a seed repeats its draws."""
+    """Every choice follows from the data and the calls made, not a clock, so a seed repeats its draws."""
 
     def __init__(self, packed: Packed, linear: bool) -> None:
         self.packed, self.linear, self.precision = packed, linear, precision_for(packed)
