@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from irt.inference.blocks import Packed, Stack
+from irt.inference.compiling import compiled
 from irt.models.family import Array
 
 Precision = Literal["float32", "float64"]
@@ -75,7 +76,11 @@ def marginal(
     return log_likelihood, counts.transpose(1, 0, 2) if with_counts else None
 
 
-compiled_marginal = jax.jit(marginal, static_argnames=("precision", "with_counts", "linear"))
+@compiled
+def compiled_marginal(
+    how: tuple[Precision, bool, bool], tables: Array, nodes: Array, packed: Packed
+) -> Array:
+    return marginal(tables, nodes, packed, *how)
 
 
 def _added(counts: Array, cells: Array, gains: Array) -> Array:

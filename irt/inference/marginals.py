@@ -57,7 +57,7 @@ class Marginals:
         def run(share: Packed) -> tuple[np.ndarray, np.ndarray]:
             with jax.enable_x64(True):
                 log_likelihood, counts = compiled_marginal(
-                    tables, nodes, share, self.precision, with_counts, linear
+                    (self.precision, with_counts, linear), tables, nodes, share
                 )
             return np.asarray(log_likelihood), np.asarray(counts if with_counts else 0)
 

@@ -5,27 +5,19 @@ these, rather than each compiling a copy of its own.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import platformdirs
 
 from irt.inference.blocks import Packed
+from irt.inference.compiling import compiled
 from irt.inference.design import Arrays, Design, Layout
 from irt.inference.marginals import Marginals
 from irt.inference.model import potential
 from irt.models.family import Array
-
-# The programs are short and their results are needed at once, so handing them to a thread only adds delay.
-jax.config.update("jax_cpu_enable_async_dispatch", False)
-if jax.config.jax_compilation_cache_dir is None:
-    jax.config.update("jax_compilation_cache_dir", str(platformdirs.user_cache_path("vertiscale") / "jax"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    # With a size limit JAX also locks the cache, so that no process reads a half-written entry.
-    jax.config.update("jax_compilation_cache_max_size", 2**29)
 
 
 class Completed(NamedTuple):
@@ -39,7 +31,7 @@ class Completed(NamedTuple):
     tables: Array
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled
 def _completed(
     layout: Layout, arrays: Arrays, as_stated: Array, nodes: Array, inputs: Array, counts: Array
 ) -> Array:
