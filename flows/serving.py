@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 from datetime import datetime
+from multiprocessing import resource_tracker
 from pathlib import Path
 
 from prefect import get_client
@@ -23,6 +24,7 @@ from irt.errors import InputError
 from programme.rules import RULES_FILE
 
 _POLL_SECONDS = 2
+_FROM_TERMINAL = (signal.SIGINT, signal.SIGHUP)
 _UNFINISHED = ["PENDING", "RUNNING", "CANCELLING"]
 _ENDED = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
 
@@ -51,8 +53,7 @@ async def serve_deployments(folder: Path, schedule: CronSchedule, address: str, 
     )
     await runner.aadd_flow(rerun_wave, "wave", parameters=place)
     await runner.aadd_flow(cluster_wave, "classes", parameters=place)
-    for stop in (signal.SIGINT, signal.SIGHUP):
-        signal.signal(stop, lambda *_: signal.raise_signal(signal.SIGTERM))
+    _stop_in_good_order(runner)
     notice.write_text(address, "utf-8")
     log.info(
         'Watching %s on the schedule "%s". Ctrl-C stops.\nUI: %s', folder / "inbox", schedule.cron, address
@@ -62,6 +63,18 @@ async def serve_deployments(folder: Path, schedule: CronSchedule, address: str, 
         await runner.start(webserver=False)
     finally:
         telling.cancel()
+
+
+def _stop_in_good_order(runner: Runner) -> None:
+    """The terminal signals the runs too, and they would end as Crashed before the runner cancels them.
+
+    Processes inherit the signals that this thread blocks, while the server's thread still receives them.
+    """
+    resource_tracker.ensure_running()  # Its start would unblock them.
+    signal.pthread_sigmask(signal.SIG_BLOCK, _FROM_TERMINAL)
+    for stop in _FROM_TERMINAL:
+        if signal.getsignal(stop) != signal.SIG_IGN:  # As under nohup.
+            asyncio.get_running_loop().add_signal_handler(stop, runner.handle_sigterm)
 
 
 async def _close_abandoned_runs() -> None:
