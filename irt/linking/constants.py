@@ -64,9 +64,9 @@ def _by_moments(
     b_source, b_target = (np.concatenate([item.b for item in items]) for items in (source, target))
     if stretch is None:
         if method == "mean-mean":
-            above, below = (np.mean([item.a for item in items]) for items in (source, target))
+            above, below = (float(np.mean([item.a for item in items])) for items in (source, target))
         else:
-            above, below = (b.std() if np.ptp(b) else 0 for b in (b_target, b_source))
+            above, below = (b.std() if np.ptp(b) else 0.0 for b in (b_target, b_source))
         if not above * below > 0:
             needed = "slopes of one sign" if method == "mean-mean" else "difficulties that differ"
             raise InputError(f"{method} needs shared items with {needed}. Choose another method.")

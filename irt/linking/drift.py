@@ -78,7 +78,8 @@ def place_test(
     `old` holds the anchors on the common scale, `new` the test in its group's standard units, and `sd` is the
     group's SD on the common scale where a pinned slope gives it.
     """
-    kept, recalled = dict(old), set()
+    kept = dict(old)
+    recalled: set[str] = set()
     while True:
         inward = linking_constants(kept, new, "stocking-lord", _ABILITIES, stretch=sd and 1 / sd)
         drifts = {

@@ -82,7 +82,7 @@ def conversion_tables(
     responses = responses.of_items(items.keys())
     names = {frozenset(items.keys() & ids): name for name, ids in (forms or {}).items() if name}
     found = booklets(responses.categories != MISSING)
-    tables = []
+    tables: list[pd.DataFrame] = []
     for place in np.argsort(-found.counts, kind="stable"):
         if found.counts[place] < max(_FIXED_STUDENTS, _FIXED_SHARE * len(responses)):
             break
