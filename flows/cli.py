@@ -1,13 +1,11 @@
 """The `vertiscale` command: its subcommands, progress messages and exit statuses."""
 
-import importlib
 import logging
-import pkgutil
 import sys
 
 import typer
 
-from flows import commands
+from flows.commands import cluster, fit, inspection, intake, link, releases, run, serve, simulate
 from irt.errors import Blocked, InputError
 
 # Typer's own tracebacks print local variables, which would include students' answers.
@@ -26,9 +24,14 @@ def vertiscale() -> None:
     progress.propagate = False
 
 
-for module in pkgutil.iter_modules(commands.__path__):
-    for command in importlib.import_module(f"flows.commands.{module.name}").COMMANDS:
-        app.command()(command)
+for panel, modules in (
+    ("Run a programme", (intake, run, serve)),
+    ("Inspect and manage its releases", (inspection, releases)),
+    ("Analyse a file", (fit, link, cluster, simulate)),
+):
+    for module in modules:
+        for command in module.COMMANDS:
+            app.command(rich_help_panel=panel)(command)
 
 
 def main(arguments: list[str] | None = None) -> None:

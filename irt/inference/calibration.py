@@ -28,6 +28,8 @@ from irt.models.item import Item
 from irt.responses import MISSING, Responses
 
 DEFAULTS = Options()
+# The curvature is a dense matrix, and each group has its own table of every item's curves.
+MAX_PARAMETERS, MAX_CELLS = 6000, 200_000
 _NOT_GATED = Gate(
     "convergence", math.nan, math.nan, "warn", "Not gated: this is a mode, which cannot be promoted."
 )
@@ -88,7 +90,21 @@ def _design(
     connected = connectivity_gate(tests, fixed)
     if blocking([connected]):
         raise Blocked(connected.detail, [connected])
-    return design_of(tests, fixed, reference, common_slope, options.priors)
+    design = design_of(tests, fixed, reference, common_slope, options.priors)
+    for count, most, what in (
+        (len(design.free_slots), MAX_PARAMETERS, "free parameters"),
+        (
+            sum(spec.categories for test in tests.values() for spec in test.items),
+            MAX_CELLS,
+            "groups x scores",
+        ),
+    ):
+        if count > most:
+            raise InputError(
+                f"This calibration has {count:,} {what}, and the limit is {most:,}. Calibrate a part of "
+                "it first, and hold those items fixed for the rest."
+            )
+    return design
 
 
 def _answered(test: Responses) -> Responses:

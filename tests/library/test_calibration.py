@@ -8,7 +8,18 @@ import pytest
 from scipy import stats
 from scipy.special import log_softmax, logit, logsumexp
 
-from irt import Blocked, InputError, Item, Options, Priors, Responses, calibrate, prior_fit, simulate
+from irt import (
+    Blocked,
+    InputError,
+    Item,
+    ItemSpec,
+    Options,
+    Priors,
+    Responses,
+    calibrate,
+    prior_fit,
+    simulate,
+)
 from irt.inference.tuning import SURROGATE
 from irt.models import FAMILIES
 from tests.library.strategies import answers_to, items_of, log_likelihood
@@ -136,7 +147,7 @@ def test_fixed_items_far_from_zero_stay_put_and_carry_the_scale():
 def test_rasch_frees_the_sd_where_1pl_frees_one_slope():
     groups, _ = two_grades("1pl")
     as_rasch = {
-        label: Responses(tuple(type(spec)(spec.item_id, "rasch") for spec in test.items), test.categories)
+        label: Responses(tuple(ItemSpec(spec.item_id, "rasch") for spec in test.items), test.categories)
         for label, test in groups.items()
     }
     common, rasch = (
@@ -172,3 +183,9 @@ def test_the_compiled_short_cut_on_threads_agrees_with_plain_numpy(monkeypatch):
         # A posterior mean's Monte Carlo error is at most 0.05 SDs, and its SD's 4%.
         np.testing.assert_array_less(abs(quick.items[item_id].vector - item.vector), 0.25 * errors)
         np.testing.assert_allclose(np.sqrt(np.diag(quick.items[item_id].covariance)), errors, rtol=0.15)
+
+
+def test_too_many_parameters_are_refused():
+    specs = tuple(ItemSpec(f"I{number}") for number in range(3001))
+    with pytest.raises(InputError, match="6,003 free parameters, and the limit is 6,000"):
+        calibrate({"all": Responses(specs, np.eye(2, len(specs), dtype=np.int8))})
