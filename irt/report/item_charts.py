@@ -91,7 +91,8 @@ def item_curve(item: Item, groups: Sequence[Observed] = (), flagged: bool = Fals
         )
     values = [f"a {number(item.a)}"]
     if item.slope:
-        values.append(f"b {', '.join(map(number, item.b))}")
+        ends = dict.fromkeys(map(number, (min(item.b), max(item.b))))
+        values.append(f"b {' to '.join(ends)}")
     values += [f"{name} {number(getattr(item, name))}" for name in item.family.shape]
     note = " · ".join([item.model.upper(), *values, *["misfit"] * flagged])
     return Chart(

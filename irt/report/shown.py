@@ -53,6 +53,8 @@ def what_to_show(report: Report) -> Shown:
         sizes += [(group, n.min()) for group, n in by_group(table, "n").items()]
     hidden = dict.fromkeys(group for group, n in sizes if n < least).keys()
 
+    with_means = {group for group, mean in by_group(groups, "mean").items() if mean.notna().any()}
+
     def visible(table: pd.DataFrame, *pairs: tuple[str, str]) -> pd.DataFrame:
         for wave, grade in (pairs or [("wave", "grade")]) if hidden and not table.empty else ():
             table = table[~pd.MultiIndex.from_frame(table[[wave, grade]]).isin(list(hidden))]
@@ -62,7 +64,7 @@ def what_to_show(report: Report) -> Shown:
     if not findings.empty and not gates.empty:
         gates = gates[~gates["gate"].isin(findings["gate"]) | ~gates["detail"].isin(findings["detail"])]
     return Shown(
-        gates=_without_means(gates, hidden),
+        gates=_without_means(gates, [group for group in hidden if group in with_means]),
         findings=findings,
         groups=visible(groups),
         trend=visible(_table(report.trend), ("from_wave", "grade"), ("to_wave", "grade")),
@@ -123,7 +125,8 @@ def _matched(report: Report) -> pd.DataFrame:
 def _without_means(gates: pd.DataFrame, hidden: Collection[Group]) -> pd.DataFrame:
     if gates.empty or not hidden:
         return gates
-    names = [f"rade {grade}{end}" for _, grade in hidden for end in " ."]
+    # A message need not name the grade of data that has none.
+    names = ["" if grade == "all" else grade for _, grade in hidden]
     quoted = gates["gate"].isin(_GATES_ON_MEANS) & gates["detail"].map(
         lambda detail: any(name in str(detail) for name in names)
     )

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import matplotlib.pyplot as plt
@@ -41,7 +42,7 @@ def browser(tmp_path_factory):
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on the PATH")
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on the PATH")
     folder = tmp_path_factory.mktemp("fonts")
     shutil.copy(f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf", folder)
     (folder / "fonts.conf").write_text(

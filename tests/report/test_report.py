@@ -145,6 +145,15 @@ def test_nothing_of_a_small_groups_results_reaches_the_report(report):
     )
 
 
+def test_a_small_group_without_a_mean_hides_no_warning_on_its_grade(report):
+    groups = report.groups.copy()
+    groups.loc[groups.index[-1], "mean":] = np.nan
+    groups.loc[groups.index[-1], "n"] = 3
+    gates = gates_table([Gate("trend", 0.7, 0.2, "warn", "Grade 中2 moved by +0.70 SD.")])
+    html = render_report(replace(report, groups=groups, gates=gates))
+    assert "moved by +0.70" in html and "fewer than 10 students: 中2, 2025." in html
+
+
 def test_a_report_whose_groups_are_all_small_says_so(report):
     html = render_report(replace(report, min_group_size=1000))
     assert "fewer than 1000 students" in html and not {"Growth", "Precision"} & set(titles(html))
