@@ -176,13 +176,13 @@ def agreement(seeds, students=1000):
 SIZES = (200, 1000, 5000)
 # Each study's function and its runs, as replications and settings.
 STUDIES = {
-    "agreement": (agreement, [(20, {})]),
+    "agreement": (agreement, [(10, {})]),
     "drift": (drift, [(200, {}), (50, {"screening": False}), (50, {"grades": 3, "items": 45})]),
     "clean": (clean, [(70, {"students": size}) for size in SIZES]),
-    "clean-sampled": (clean, [(5, {"students": size, "sampled": True}) for size in SIZES]),
+    "clean-sampled": (clean, [(3, {"students": size, "sampled": True}) for size in SIZES]),
     "coverage": (coverage, [(400, {}), (400, {"leaked": 3, "walk": True})]),
     "stress": (coverage, [(100, {"grades": 3, "anchors": 10}), (200, {"wobble": 0.3})]),
-    "chain": (chain, [(5, {}), (5, {"sizes": (300, 20_000, 600, 5000, 2000)})]),
+    "chain": (chain, [(3, {}), (3, {"sizes": (300, 20_000, 600, 5000, 2000)})]),
     "growth": (growth, [(20, {})]),
 }
 
