@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-import irt.inference.posterior  # noqa: F401  It sets up the cache of compiled programs.
+import irt.inference.compiling  # noqa: F401  It sets up the cache of compiled programs.
 from irt.clustering.solution import Solution, Unfolded, falling_fields, mean_profiles, representatives
 from irt.clustering.unfolding import start
 from irt.clustering.unfolding.alignment import field_memberships
