@@ -68,7 +68,9 @@ class Simulation:
         for key, test in self.tests.items():
             if wave in (None, key[0]) and grade in (None, key[1]):
                 who = students.get_group(key)
-                answers = pd.DataFrame(test.categories, index=who.index, columns=test.item_ids, dtype="Int8")
+                answers = pd.DataFrame(
+                    test.categories, index=who.index, columns=test.item_ids, dtype="Int8", copy=True
+                )
                 parts.append(who.join(answers))
         return pd.concat(parts, ignore_index=True)
 
