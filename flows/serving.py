@@ -73,7 +73,7 @@ def _stop_in_good_order(runner: Runner) -> None:
     resource_tracker.ensure_running()  # Its start would unblock them.
     signal.pthread_sigmask(signal.SIG_BLOCK, _FROM_TERMINAL)
     for stop in _FROM_TERMINAL:
-        if signal.getsignal(stop) != signal.SIG_IGN:  # As under nohup.
+        if (stop, signal.getsignal(stop)) != (signal.SIGHUP, signal.SIG_IGN):  # As under nohup.
             asyncio.get_running_loop().add_signal_handler(stop, runner.handle_sigterm)
 
 

@@ -30,8 +30,8 @@ def prepared(delivered):
 
 
 @pytest.fixture(scope="module")
-def undisturbed(delivered):
-    school = delivered.copy(delivered.folder.with_name("undisturbed"))
+def undisturbed(prepared):
+    school = prepared.copy(prepared.folder.with_name("undisturbed"))
     school.do("run")
     return school
 
@@ -52,14 +52,12 @@ def test_a_kill_at_each_step_of_a_publication_leaves_one_whole_release(prepared,
     assert live == {(1, 1), (1, 2), (2, 2)}
 
 
-@pytest.mark.parametrize("moment", ["calibrating grade", "review/main/2/items.csv"])
-def test_a_kill_before_publication_loses_nothing(delivered, undisturbed, tmp_path, moment):
+def test_a_kill_while_a_release_is_written_loses_nothing(delivered, undisturbed, tmp_path):
     school = delivered.copy(tmp_path / "school")
-    run = Run(school)
-    until(lambda: moment in run.said)
-    run.process.kill()
+    run = Run(school, kill_before_change=10)
     assert run.wait() == -signal.SIGKILL
-    whole_release(school, undisturbed)
+    assert "review/main/2/" in run.changes[-1]
+    assert whole_release(school, undisturbed) == 1
     assert_the_next_run_finishes(school, undisturbed)
 
 

@@ -34,6 +34,12 @@ def test_two_workers_give_the_scores_of_one_process(on_dask, prefect, tmp_path):
     assert "Traceback" not in on_dask.said
 
 
+def test_one_process_does_its_linear_algebra_in_one_thread_as_the_workers_do(on_dask):
+    """Small fits hide the difference, since BLAS keeps small matrices to one thread anyway."""
+    script = "import flows.cli, numpy, scipy.linalg, psutil; print(psutil.Process().num_threads())"
+    assert on_dask.machine.run("python", "-c", script, OPENBLAS_NUM_THREADS="2") == "1\n"
+
+
 def test_the_workers_fit_and_need_no_prefect(on_dask):
     def importing(module):
         return {process for process, *what in on_dask.machine.watched() if what == ["import", module]}

@@ -36,7 +36,7 @@ def with_a_good_and_a_bad_wave(first_year, folder):
 
 def with_a_stray_id(school):
     """The error quotes the cell."""
-    frame = one_grade().frame("2025")
+    frame = one_grade().frame("2025").assign(wave="2027")
     frame[answers(frame)[0]] = frame[answers(frame)[0]].astype(str)
     frame.loc[5, answers(frame)[0]] = student = frame["student_id"][5]
     return school.file(frame, "stray.csv"), student
@@ -95,6 +95,17 @@ def test_the_schedule_publishes_a_good_wave_and_blocks_a_bad_one(either, second_
     assert school.table("scores").equals(second_year.table("scores"))
 
 
+def test_each_wave_keeps_its_own_named_tasks(either):
+    waves = either.api.ask(
+        "flow_runs/filter", flow_runs={"parent_flow_run_id": {"any_": [either.ticks[0]["id"]]}}
+    )
+    ids = {(run["name"], run["state_name"]): run["id"] for run in waves}
+    assert ids.keys() == {("main 2025", "Published"), ("main 2026", "Blocked")}
+    tasks = either.api.ask("task_runs/filter", flow_runs={"id": {"any_": [ids["main 2025", "Published"]]}})
+    assert {"calibrate main 2025 grade G3", "publish main release 2"} <= {task["name"] for task in tasks}
+    assert {task["state_name"] for task in tasks} == {"Completed"}
+
+
 def test_a_wave_that_stays_blocked_is_neither_fitted_again_nor_shown_as_healthy(either):
     api, later = either.api, either.ticks[1]
     assert later["state_name"] == "Blocked"
@@ -113,7 +124,7 @@ def test_a_wave_that_stays_blocked_is_neither_fitted_again_nor_shown_as_healthy(
 def test_a_wave_is_run_again_from_the_api(either):
     school, api = either.school, either.api
     school.do("withdraw", "inbox/2026/answers.csv")
-    before, frame = folder_hashes(school.release(2)), one_grade().frame("2025")
+    before, frame = folder_hashes(school.release(2)), one_grade().frame("2025").copy()
     frame.loc[0, answers(frame)] = 1 - frame.loc[0, answers(frame)]
     file = school.file(frame[:1].drop(columns="wave"), "corrected.csv")
     state = api.outcome(either.rerun, wave=2025, files=[str(file)], correction=True)
@@ -148,7 +159,7 @@ def test_prefect_yaml_holds_the_deployments_of_serve(served, deployed):
     assert len(described(by_worker=False)) == 3
 
 
-def test_the_ui_shows_a_block_and_loads_nothing_from_elsewhere(served):
+def test_the_ui_shows_the_block_and_the_anchors_and_loads_nothing_from_elsewhere(served):
     from playwright.sync_api import sync_playwright
 
     asked, address = [], served.api.address
@@ -167,6 +178,9 @@ def test_the_ui_shows_a_block_and_loads_nothing_from_elsewhere(served):
         page.goto(f"{address}/runs/flow-run/{served.ticks[0]['id']}")
         page.get_by_text("Blocked", exact=True).first.wait_for()
         page.get_by_text("Release 2 is still live").first.wait_for()
+        page.goto(f"{address}/artifacts/key/main-anchors")
+        page.locator("a[href*='/artifacts/artifact/']").first.click()
+        page.get_by_role("cell", name="kept").first.wait_for()
     assert [url for url in asked if not url.startswith(address)] == []
 
 
