@@ -66,7 +66,9 @@ def ready_candidate(programme: Programme, standing: Standing) -> Release | None:
 def current_block(programme: Programme, subject: str, standing: Standing) -> Block | None:
     """The last block, if trying again would end the same way. Seeds follow from the inputs, so it would."""
     block = programme.store.blocks.last(subject)
-    return block if block and _is_current(programme, standing, block.step, block.inputs) else None
+    if block is None or not (programme.blocked(subject, block.wave) / "report.html").exists():
+        return None
+    return block if _is_current(programme, standing, block.step, block.inputs) else None
 
 
 def _is_current(programme: Programme, standing: Standing, step: Step, inputs: str) -> bool:

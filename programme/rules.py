@@ -1,5 +1,6 @@
 """programme.yaml: every setting of a programme, how it is read, and the commented file that `init` writes."""
 
+import re
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
@@ -162,7 +163,10 @@ def load_rules(folder: str | Path) -> Rules:
         ) from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem}.") from None
+        advice = " Put a value that starts with * or & in quotes." * bool(
+            re.search("alias|anchor", str(error))
+        )
+        raise InputError(f"{path}{line}: {error.problem}.{advice}") from None
     except (yaml.YAMLError, OSError) as error:
         raise InputError(f"{path} cannot be read as UTF-8 text: {error}") from None
     if not isinstance(settings, dict | None):

@@ -42,12 +42,14 @@ def situation(programme: Programme, subject: str, standing: Standing) -> Situati
         return rolled_back(programme, subject)
     if (candidate := current_candidate(programme, standing)) and programme.rules.approval == "manual":
         return awaiting_approval(programme, candidate)
-    if block := current_block(programme, subject, standing):
-        return Situation("blocked", block.message)
+    block = current_block(programme, subject, standing)
     try:
         step = next_step(programme, subject, standing)
     except InputError as error:
-        return Situation("stopped", str(error))
+        tried = block and block.step.recalibrated
+        return Situation("blocked", block.message) if block and tried else Situation("stopped", str(error))
+    if block and block.step == step:
+        return Situation("blocked", block.message)
     return (
         Situation("pending", f"The next run starts with {step.purpose}.") if step else Situation("up to date")
     )

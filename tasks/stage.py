@@ -12,6 +12,7 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.futures import PrefectFuture, wait
 from prefect.states import Failed, State
+from prefect.transactions import CommitMode, transaction
 from prefect.utilities.annotations import quote
 
 from irt.errors import Blocked, InputError
@@ -84,7 +85,9 @@ class Stage(Generic[P, R]):
 def outcomes(work: Stage[..., R], calls: Iterable[tuple[Any, ...]]) -> list[R | BaseException]:
     """Runs the calls side by side. If the flow is cancelled, waits for each to stop at its next stage."""
     token = _cancelled.set(cancelled := Event())
-    futures = [work.submit(*arguments) for arguments in calls]
+    # Otherwise a block would make Prefect show the finished tasks of earlier waves as rolled back.
+    with transaction(commit_mode=CommitMode.EAGER):
+        futures = [work.submit(*arguments) for arguments in calls]
     try:
         return [future.result(raise_on_failure=False) for future in futures]
     finally:

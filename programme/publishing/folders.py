@@ -101,7 +101,8 @@ def tidy(programme: Programme, subject: str) -> None:
     """A subject that is up to date has nothing under review and nothing blocked."""
     programme.store.releases.discard(subject)
     settle(programme, subject)
-    if block := programme.store.blocks.last(subject):
+    block = programme.store.blocks.last(subject)
+    if block and not block.step.recalibrated:  # Nothing else would tell why that attempt failed.
         clear_block(programme, subject, block.wave)
 
 
