@@ -32,7 +32,7 @@ def prefect_session(folder: Path | None = None) -> Iterator[None]:
             listener = stack.enter_context(listen())
             stack.enter_context(temporary_settings({PREFECT_API_URL: f"{address(listener)}/api"}))
             stack.enter_context(running_server(listener, temporary=True))
-            stack.callback(send_history)
+            stack.callback(_send_history)
         yield
 
 
@@ -54,7 +54,7 @@ def _require_answer(url: str) -> None:
         ) from None
 
 
-def send_history() -> None:
+def _send_history() -> None:
     """Logs and task runs reach the server in the background, so they must be sent before it stops."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker

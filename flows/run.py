@@ -101,5 +101,5 @@ def _take(programme: Programme, step: Step, prepared: Release | None) -> None:
     if prepared:
         publish(programme, prepared)
         return
-    with fitting_runner(programme.rules) as runner:
-        result(process_step.with_options(task_runner=runner)(str(programme.folder), step, return_state=True))
+    runner = fitting_runner(programme.rules)
+    result(process_step.with_options(task_runner=runner)(str(programme.folder), step, return_state=True))

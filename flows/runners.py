@@ -49,7 +49,6 @@ def one_cluster() -> Iterator[None]:
             _shared.reset(token)
 
 
-@contextmanager
-def fitting_runner(rules: Rules) -> Iterator[TaskRunner[Any]]:
-    """Entered within `one_cluster`, once for each step that fits something."""
-    yield _shared.get().runner(rules.dask) if rules.dask else ThreadPoolTaskRunner(os.cpu_count())
+def fitting_runner(rules: Rules) -> TaskRunner[Any]:
+    """For use within `one_cluster`."""
+    return _shared.get().runner(rules.dask) if rules.dask else ThreadPoolTaskRunner(os.cpu_count())

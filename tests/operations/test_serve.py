@@ -36,7 +36,7 @@ def with_a_good_and_a_bad_wave(first_year, folder):
 
 def with_a_stray_id(school):
     """The error quotes the cell."""
-    frame = one_grade().frame("2025").assign(wave="2027")
+    frame = one_grade().frame("2026")
     frame[answers(frame)[0]] = frame[answers(frame)[0]].astype(str)
     frame.loc[5, answers(frame)[0]] = student = frame["student_id"][5]
     return school.file(frame, "stray.csv"), student
