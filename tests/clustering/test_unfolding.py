@@ -93,9 +93,9 @@ def test_the_report_has_the_joint_map_and_no_student(planted, found, tmp_path):
 def mirrored_wings():
     """A middle class and two wings. Every sheet has its mirror image, so either wing may be class 2."""
     rng, half = np.random.default_rng(0), FITTED // 2
-    students = rng.normal(size=(half, 2)) * 0.55 + np.outer(np.arange(half) < 25, [3, 0])
+    students = rng.normal(size=(half, 2)) * 0.35 + np.outer(np.arange(half) < 25, [3, 0])
     items = np.repeat([[-3, -1], [0, 2], [3, -1]], 4, axis=0)
-    sheets = rng.normal(8 - cdist(students, items), 0.9).round().clip(1, 9)
+    sheets = rng.normal(8 - cdist(students, items), 0.7).round().clip(1, 9)
     sheets[np.arange(12), np.arange(12)] = np.nan
     return pd.DataFrame(np.vstack([sheets, sheets[:, ::-1]])).add_prefix("item").rename_axis("student_id")
 
