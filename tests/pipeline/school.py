@@ -105,9 +105,7 @@ class School:
 
     def table(self, name, number="latest", subject="main"):
         path = self.release(number, subject) / f"{name}.csv"
-        return pd.read_csv(
-            path, dtype=dict.fromkeys([*LABELS, "from_wave", "to_wave"], str), float_precision="round_trip"
-        )
+        return pd.read_csv(path, dtype=dict.fromkeys([*LABELS, "from_wave", "to_wave"], str))
 
     def manifest(self):
         return json.loads((self.release() / "manifest.json").read_text())

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,8 @@ def spoil_draws(monkeypatch, spoil):
             return spoil(np.array(super().at(points)))
 
     monkeypatch.setattr(sampling, "Parameters", Spoilt)
-    monkeypatch.setattr(
-        sampling, "_out_of_reach", lambda _: True
-    )  # Longer chains and NUTS would fare no better.
+    samplers = sampling._samplers  # The others would fare no better, and take long to show it.
+    monkeypatch.setattr(sampling, "_samplers", lambda *given: islice(samplers(*given), 1))
 
 
 def unmixed(draws):
@@ -37,6 +37,7 @@ def test_a_fit_that_has_not_converged_blocks(school, monkeypatch, last_run, faul
     if "min_ess" in fault:
         school.set_rules(gates={"min_ess": 1e6})
     else:
+        school.set_rules(sampler={"max_draws": 600})
         spoil_draws(monkeypatch, unmixed if "unmixed" in fault else one_constant)
     before = school.live()
     said = school.run(one_grade().frame("2025"), "2025.csv", expect=3)
