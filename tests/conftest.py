@@ -1,4 +1,3 @@
-import importlib
 import logging
 import os
 import tempfile
@@ -8,8 +7,8 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
-os.environ["DO_NOT_TRACK"] = "1"
-os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
+import flows  # noqa: F401  Its defaults must be set before NumPy and Prefect are imported.
+
 _prefect_home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 os.environ["PREFECT_HOME"] = _prefect_home.name
 
@@ -29,7 +28,6 @@ def data():
 @pytest.fixture(scope="session")
 def prefect():
     """One temporary Prefect server for the process, since starting one is slow."""
-    importlib.import_module("flows")  # Its defaults must be set before Prefect is imported.
     from prefect.testing.utilities import prefect_test_harness
 
     with prefect_test_harness(server_startup_timeout=180):

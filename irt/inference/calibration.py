@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from irt.connectivity import connectivity_gate
 from irt.errors import Blocked, InputError
@@ -60,7 +61,8 @@ def calibrate(
     width = MIN_CHAINS if is_mode else max(options.sampler.chains, MIN_CHAINS)
     packed, sample = pack(design, patterns), None if is_mode else pack_sample(design, patterns)
     posterior = Posterior(design, packed, nodes_for(start.sharpest), width, is_mode, sample)
-    with jax.enable_x64(True):
+    # The products are small, so the BLAS's threads would only compete with the likelihood's.
+    with jax.enable_x64(True), threadpool_limits(1, "blas"):
         summit = mode_on_sound_grid(posterior, start.vector[design.free_slots])
         fit = _mode_fit(summit, origin) if is_mode else _sampled_fit(summit, options, origin)
     order = dict.fromkeys(item_id for test in groups.values() for item_id in test.item_ids)

@@ -52,7 +52,8 @@ def _hessian(posterior: Posterior, point: np.ndarray, root: np.ndarray, step: fl
 def _whitened(root: np.ndarray, hessian: np.ndarray) -> np.ndarray:
     """Away from the mode, or under flat priors, some curvatures can be negative or nil."""
     values, vectors = np.linalg.eigh(np.nan_to_num(hessian, posinf=0, neginf=0))
-    return root @ vectors / np.sqrt(np.maximum(np.abs(values), 1e-6))
+    # The symmetric root: eigenvectors alone turn with the last bit of rounding, and all draws with them.
+    return root @ (vectors / np.sqrt(np.maximum(np.abs(values), 1e-6))) @ vectors.T
 
 
 def _descend(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> np.ndarray:
