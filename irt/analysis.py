@@ -66,6 +66,9 @@ def fit(
     for finding in findings:
         if finding.verdict != "pass":
             log.warning("Warning (%s): %s", finding.name, finding.detail)
+    blanks = sum(test.categories.size - sum(test.answered.values()) for test in dataset.groups.values())
+    if blanks and rules.blank is None:
+        log.info("%d blanks count as not presented, not as wrong. The option `blank` changes that.", blanks)
     label = None if reference is None else str(reference)
     log.info("Calibrating %d items on %d students", len(dataset.responses.items), len(dataset.students))
     try:

@@ -58,6 +58,10 @@ def fit(
     max_draws: Count = None,
     thin: Count = None,
     min_ess: Annotated[float, typer.Option(help="The gate's limit, which can only be raised.")] = 400,
+    blank: Annotated[
+        Literal["not-presented", "omitted"] | None,
+        typer.Option(help="What a blank means. Omitted is wrong; by default it is not presented."),
+    ] = None,
     column: options.Columns = None,
     ignore: options.Ignore = None,
     missing: options.Missing = None,
@@ -86,6 +90,7 @@ def fit(
         sampler={name: count for name, count in sampler.items() if count is not None},
         limits={"min_ess": min_ess},
         seed=seed,
+        blank=blank,
         **models(model, polytomous),
         **options.reading(column, ignore, missing, omitted, encoding, sheet),
     )

@@ -96,3 +96,15 @@ def test_a_users_own_files_are_never_replaced(vertiscale, responses, tmp_path):
 def test_the_command_line_starts_without_the_heavy_libraries():
     code = "import sys, flows.cli; print({'jax', 'prefect', 'pandas', 'arviz'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_blanks_are_told_of_and_can_count_as_wrong(vertiscale, responses, tmp_path):
+    frame = pd.read_csv(responses)
+    frame.loc[0, frame.columns[3:]] = frame.loc[0, frame.columns[3:]].replace(0, np.nan)
+    frame.to_csv(responses, index=False)
+    thetas = []
+    for arguments in ([], ["--blank", "omitted"]):
+        outcome = vertiscale("fit", responses, "--out", tmp_path / "out", "--method", "map", *arguments)
+        assert ("blanks count as not presented" in outcome.err) == (not arguments)
+        thetas.append(pd.read_csv(tmp_path / "out" / "scores.csv")["theta"][0])
+    assert thetas[0] > thetas[1] + 1
