@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,11 @@ def _draw_item(rng: np.random.Generator, spec: ItemSpec, centre: float) -> Item:
     slope = {"free": rng.lognormal(0.15, 0.25), "common": 1.2, "unit": 1.0}[spec.family.slope]
     steps = np.cumsum(rng.uniform(0.5, 1.1, spec.categories - 1))
     difficulties = centre + rng.normal(0, 0.9 if spec.categories == 2 else 0.6) + steps - steps.mean()
-    shape = {"c": rng.uniform(0.1, 0.3), "d": rng.uniform(0.9, 0.98), "e": rng.lognormal(0, 0.2)}
+    shape: dict[str, Any] = {
+        "c": rng.uniform(0.1, 0.3),
+        "d": rng.uniform(0.9, 0.98),
+        "e": rng.lognormal(0, 0.2),
+    }
     return Item(
         spec.item_id,
         spec.model,

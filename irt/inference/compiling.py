@@ -17,7 +17,7 @@ _CACHE = platformdirs.user_cache_path("vertiscale")
 
 # The programs are short and their results are needed at once, so handing them to a thread only adds delay.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
-if jax.config.jax_compilation_cache_dir is None:
+if jax.config.values["jax_compilation_cache_dir"] is None:
     jax.config.update("jax_compilation_cache_dir", str(_CACHE / "jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     # With a size limit JAX also locks the cache, so that no process reads a half-written entry.
@@ -34,11 +34,11 @@ def compiled(function: Callable[..., Array]) -> Callable[..., Array]:
         shapes = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves]
         key = repr((_code(), jax.default_backend(), function.__name__, static, tree, shapes))
         path = _CACHE / "traces" / hashlib.sha256(key.encode()).hexdigest()
-        if not jax.config.jax_enable_compilation_cache:
+        if not jax.config.values["jax_enable_compilation_cache"]:
             return function(static, *arguments)
         with suppress(OSError):
             return jax.export.deserialize(bytearray(path.read_bytes())).call(*leaves)
-        flat = jax.jit(lambda *leaves: function(static, *tree.unflatten(leaves)))
+        flat = jax.jit(lambda *leaves: function(static, *jax.tree.unflatten(tree, leaves)))
         traced = jax.export.export(flat)(*shapes).serialize()
         with suppress(OSError):  # A cache that cannot be written only costs time.
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -162,7 +162,7 @@ class Design:
     def free_slots(self) -> np.ndarray:
         groups, buckets = self.arrays.groups, list(zip(self.layout.buckets, self.arrays.items, strict=True))
         own_slopes = any(bucket.family.slope == "free" and items.free.any() for bucket, items in buckets)
-        free = [[own_slopes and self.layout.slope.estimated, self.arrays.common_free]]
+        free: list[Array] = [[own_slopes and self.layout.slope.estimated, self.arrays.common_free]]
         free += [groups.shift_free, groups.ratio_free]
         for bucket, items in buckets:
             free += [items.free & (bucket.family.slope == "free"), np.tile(items.free, bucket.rows - 1)]
@@ -181,7 +181,8 @@ def design_of(
     specs = _specs(tests, fixed)
     fixed = {item_id: fixed[item_id] for item_id in specs if item_id in fixed}
     parents = _parents(tests, fixed, list(groups).index(reference) if reference else 0)
-    buckets, items, places = [], [], {}
+    buckets: list[Bucket] = []
+    items, places = [], {}
     cells: list[dict[str, np.ndarray]] = [{} for _ in tests]
     first_cell = 0
     for (model, categories), same in groupby(sorted(specs.values(), key=_kind), key=_kind):
@@ -204,8 +205,8 @@ def design_of(
     if common_slope is None:
         common_slope = _banked_common_slope(fixed)
     group_arrays = _group_arrays(tests, fixed, parents, in_logits="unit" in slopes)
-    stated = (Prior.parse(text) for text in (priors.slope, priors.location, priors.c, priors.d, priors.e))
-    layout = Layout(len(group_arrays.origin), tuple(buckets), *stated, priors.groups != "flat")
+    stated = {name: Prior.parse(getattr(priors, name)) for name in ("slope", "location", "c", "d", "e")}
+    layout = Layout(len(group_arrays.origin), tuple(buckets), group_priors=priors.groups != "flat", **stated)
     common_free = np.bool_("common" in slopes and common_slope is None)
     arrays = Arrays(group_arrays, tuple(items), common_free, np.float64(common_slope or 1))
     ordered = [[own[item_id] for item_id in test.item_ids] for own, test in zip(cells, tests, strict=True)]

@@ -62,7 +62,7 @@ def marginal(
         gains = xp.concatenate([moved, -moved, xp.broadcast_to(everyone, (len(base_cells), *everyone.shape))])
         return totals[0] + each @ weight, _added(totals[1], cells, gains)
 
-    totals = ((offset * by_cell).sum(axis=(0, 2)), offset.copy() if with_counts else None)
+    totals: Array = ((offset * by_cell).sum(axis=(0, 2)), offset.copy() if with_counts else None)
     for stacks, summed in ((packed.booklets, _linear if linear else _general), (packed.ragged, _general)):
         for stack in stacks:
             if xp is np:

@@ -43,6 +43,5 @@ def nuts_chains(
         state = advance(state)
     while True:
         state = advance(state)
-        yield Draw(
-            *map(np.asarray, (state.z, state.accept_prob, state.diverging)), int(state.num_steps.max())
-        )
+        position, accepted, diverged = map(np.asarray, (state.z, state.accept_prob, state.diverging))
+        yield Draw(position, accepted, diverged, int(state.num_steps.max()))

@@ -117,7 +117,7 @@ class Posterior:
         # Each row of the batch takes a share of the nodes, which reuses the compiled model.
         points, shares = self.repeated(point), nodes.reshape(self.width, -1)
         _, of_prior, _, tables = self.completed(points, nodes=shares)
-        log_likelihood, counts = self.marginals(np.hstack(np.asarray(tables))[None], nodes, True)
+        log_likelihood, counts = self.marginals(np.hstack(list(np.asarray(tables)))[None], nodes, True)
         counts = np.stack(np.hsplit(np.asarray(counts)[0], self.width))
         gradients = self.completed(points, counts, shares).gradient
         return float(log_likelihood[0]), of_prior[0] + (gradients - of_prior).sum(axis=0)

@@ -90,7 +90,10 @@ def _rough_item(spec: ItemSpec, counts: np.ndarray, correlation: float) -> Item:
 def _rough_link(own: dict[str, Item], parent: dict[str, Item]) -> tuple[float, float]:
     """The shift and log SD ratio that match the shared items' mean slopes and intercepts."""
     here, there = (
-        np.mean([(items[key].slope, np.mean(items[key].intercepts)) for key in own if key in parent], axis=0)
+        np.mean(
+            [(items[key].slope, float(np.mean(items[key].intercepts))) for key in own if key in parent],
+            axis=0,
+        )
         for items in (own, parent)
     )
     parent_slope = max(there[0], 0.05)
