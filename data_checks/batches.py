@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from data_checks.coding import miscoded_sheets
 from data_checks.summaries import FEW_ANSWERS, Row
 from irt.files.group import LEFT_BLANK, NOT_PRESENTED, Group
 from irt.files.text import canonical, listing
@@ -51,6 +52,7 @@ def batch_rows(group: Group, batches: list[Batch]) -> Iterator[Row]:
     for batch in batches:
         booklets.setdefault(batch.form, set()).update(batch.items.tolist())
     everyone = sum(tallies)
+    miscoded, file_rows = miscoded_sheets(group), group.students["row"].to_numpy()
     for batch, tally in zip(batches, tallies, strict=True):
         shown, blank, some_points, more_points = tally
         others_shown, others_blank, others_some, others_more = everyone - tally
@@ -59,6 +61,7 @@ def batch_rows(group: Group, batches: list[Batch]) -> Iterator[Row]:
         higher = (some_points * others_more / np.maximum(others_some, 1))[stepped].sum()
         lacking = sorted(booklets[batch.form] - set(batch.items.tolist()))
         apart = _never_together(group, batch.students, shown, blank)
+        miscoded_rows = np.sort(file_rows[batch.students[miscoded[batch.students]]])
         yield {
             "about": batch.about,
             "large": len(batch.students) >= _MIN_STUDENTS,
@@ -70,6 +73,8 @@ def batch_rows(group: Group, batches: list[Batch]) -> Iterator[Row]:
             "lacking_columns": len(lacking),
             "lacking": listing(item_ids[lacking]),
             "score_range": bool(higher >= 3 * _SURELY_SOME and not more_points.any()),
+            "sheet_coding": len(miscoded_rows),
+            "miscoded": listing(miscoded_rows[:3], separator=", row "),
             **_coding(group, batch.students, spellings),
         }
 

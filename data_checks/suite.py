@@ -1,6 +1,7 @@
 """Runs a Great Expectations suite on a frame and words its results as gates."""
 
 import os
+import string
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -22,11 +23,19 @@ class Check(NamedTuple):
     limit: float
     otherwise: Verdict
     finding: str
-    """Formatted with the failing row, and with its `value` and the `limit`."""
+    """Formatted with the failing row, and with its `value` and the `limit`. See `_Wording` for counts."""
     advice: str = ""
     at_least: bool = False
     among: str | None = None
     """A column that says which rows the check applies to."""
+
+
+class _Wording(string.Formatter):
+    """`{value:row is|rows are}` gives the count with the words that agree with it."""
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        one, plural, many = format_spec.partition("|")
+        return f"{value:,} {one if value == 1 else many}" if plural else format(value, format_spec)
 
 
 def run_suite(name: str, frame: pd.DataFrame, checks: Sequence[Check]) -> list[Gate]:
@@ -95,8 +104,9 @@ def _gates(check: Check, frame: pd.DataFrame, failing: list[int]) -> list[Gate]:
     worst = float(values.min(skipna=False) if check.at_least else values.max(skipna=False))
     if not failing:
         return [Gate(check.name, worst, float(check.limit), "pass")]
+    word = _Wording().format
     findings = [
-        f"{row['about']}: {check.finding.format(**row, value=row[check.name], limit=check.limit)}"
+        f"{row['about']}: {word(check.finding, **row, value=row[check.name], limit=check.limit)}"
         for row in frame.loc[failing].to_dict("records")
     ]
     if check.otherwise == "warn":

@@ -154,7 +154,7 @@ def test_a_student_in_two_grades_blocks_without_the_id_being_shown(folder):
     folder.rules(shared_ids="same-item")
     gates = folder.gates(scored().assign(grade=3), scored(first=199).assign(grade=4))
     assert (
-        "grade 3: 1 students also sat another grade's test in this wave, first at a.csv row 201"
+        "grade 3: 1 student also sat another grade's test in this wave, first at a.csv row 201"
         in findings(gates)["two_grades"]
     )
     assert not any("S00" in gate.detail for gate in gates)
