@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from irt.errors import InputError
 from irt.files.group import Group
@@ -28,6 +29,8 @@ class MarkedWave:
     published: Result | None
     banked: frozenset[str]
     previous_sizes: dict[str, int]
+    other_ids: dict[str, pd.Series]
+    """The student ids of each other wave, if students are followed from wave to wave."""
     sittings: int
     """In its deliveries. Each must end up scored, unscored with a reason, or set aside."""
 
@@ -92,7 +95,7 @@ def mark_wave(
     edition: Edition,
     wave: str,
     deliveries: Sequence[Delivery],
-    unpublished: Iterable[MarkedWave] = (),
+    unpublished: Sequence[MarkedWave] = (),
 ) -> MarkedWave:
     """`unpublished` are waves that will reach the bank before this one."""
     items = {key: list(group.versions) for key, group in edition.groups.items()}
@@ -117,8 +120,24 @@ def mark_wave(
         published,
         frozenset(edition.bank).union(*items.values()),
         {grade: size for other in before for (own, grade), size in sizes.items() if own == other},
+        _other_ids(programme, edition, wave, unpublished) if rules.growth else {},
         sum(_sittings(delivery, edition.subject, wave) for delivery in deliveries),
     )
+
+
+def _other_ids(
+    programme: Programme, edition: Edition, wave: str, unpublished: Sequence[MarkedWave]
+) -> dict[str, pd.Series]:
+    ids = {
+        other: programme.store.students.scores(result)["student_id"]
+        for other, result in edition.results.items()
+        if other != wave
+    }
+    return ids | {
+        other.wave: pd.concat([group.students["student_id"] for group in other.groups.values()])
+        for other in unpublished
+        if other.groups
+    }
 
 
 def _sittings(delivery: Delivery, subject: str, wave: str) -> int:

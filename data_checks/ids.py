@@ -1,0 +1,71 @@
+"""Whether ids are spelled alike from file to file. A spreadsheet turns 00002 into 2, who is someone else."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from irt.files.group import Group
+from irt.gates import Gate, at_least, at_most
+
+_PLACE = ["student_id", "file", "row", "delivery"]
+_FEWEST_RETURNING = 0.05
+
+
+def leading_zero_gates(groups: Iterable[Group], set_aside: pd.DataFrame, known: pd.Series) -> list[Gate]:
+    """A gate for each file with ids that differ from others only in leading zeros.
+
+    `known` are the ids of the other waves. Ids that one file, or the other waves, tell apart are two people.
+    """
+    frames = [group.students[_PLACE] for group in groups]
+    rows = pd.concat([*frames, set_aside[_PLACE]] if len(set_aside) else frames, ignore_index=True)
+    rows = rows.assign(number=_number(rows["student_id"]), known=rows["student_id"].isin(known))
+    clashes = pd.concat([_within(rows), _between(rows, known)]).sort_values(["file", "row"])
+    gates = []
+    for file, own in clashes.drop_duplicates("student_id").groupby("file"):
+        first = own.iloc[0]
+        detail = (
+            f"file {file}: the id in row {first['row']} differs only in leading zeros from {first['other']}"
+            + (f", and likewise {len(own) - 1:,} more of its ids" if len(own) > 1 else "")
+            + ". A spreadsheet drops such zeros, and one student would count as two. Withdraw the file "
+            "that lost them, and deliver it with its ids saved as text."
+        )
+        gates.append(at_most("leading_zeros", len(own), 0, detail))
+    return gates or [at_most("leading_zeros", 0, 0)]
+
+
+def _number(ids: pd.Series) -> pd.Series:
+    return ids.astype("str").str.replace(r"^0+([0-9]+)$", r"\1", regex=True)
+
+
+def _within(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that spell an id otherwise than an earlier delivery of their wave."""
+    padded = rows["number"][rows["number"] != rows["student_id"]]
+    rows = rows[rows["number"].isin(padded)]
+    spellings = rows.groupby("number")["student_id"].transform("nunique")
+    rows, spellings = rows[spellings > 1], spellings[spellings > 1]
+    together = rows.groupby(["number", "delivery"])["student_id"].transform("nunique") == spellings
+    apart = rows["number"].isin(rows["number"][together]) | rows.groupby("number")["known"].transform("all")
+    rows = rows[~apart].sort_values(["delivery", "file", "row"])
+    pairs = rows.merge(rows.drop_duplicates("number"), on="number", suffixes=("", "_first"))
+    pairs = pairs[pairs["student_id"] != pairs["student_id_first"]]
+    return pairs.assign(other=[f"that in {p.file_first}, row {p.row_first}" for p in pairs.itertuples()])
+
+
+def _between(rows: pd.DataFrame, known: pd.Series) -> pd.DataFrame:
+    """The rows whose id is new, while one of the same number has gone."""
+    gone = _number(known[~known.isin(rows["student_id"])])
+    return rows[~rows["known"] & rows["number"].isin(gone)].assign(other="an id of another wave")
+
+
+def returning_gate(groups: Iterable[Group], earlier: pd.Series) -> Gate:
+    """`earlier` are the ids of the waves before, of which there is at least one."""
+    ids = pd.concat([group.students["student_id"] for group in groups]).drop_duplicates()
+    returning = int(ids.isin(earlier).sum())
+    share = returning / min(len(ids), earlier.nunique())
+    detail = f"the wave: earlier waves hold {returning:,} of its {len(ids):,} ids."
+    if share < _FEWEST_RETURNING:
+        detail += (
+            " The others get no growth. Check that ids are written as before, or set `growth: false` if "
+            "these are other students."
+        )
+    return at_least("returning_ids", share, _FEWEST_RETURNING, detail, "warn")
