@@ -14,7 +14,8 @@ def group_checks(limits: DataLimits) -> list[Check]:
             "group_size",
             limits.min_students,
             "block",
-            "{value:student|students} can be calibrated, and {limit} are needed",
+            "{value:student|students} can be calibrated, and {limit} are needed. The grade starts at "
+            "{first_row}",
             "Check the grade's spelling, deliver the rest of it, or lower `min_students`.",
             at_least=True,
             among="unbanked",
@@ -23,8 +24,9 @@ def group_checks(limits: DataLimits) -> list[Check]:
             "small_groups",
             limits.min_students,
             "warn",
-            "{value:student|students}",
-            "They are scored from the bank, but are too few for a group mean or a check on drift.",
+            "{value:student|students}, first at {first_row}",
+            "Check the grade's spelling. They are scored from the bank, but are too few for a group mean or "
+            "a check on drift.",
             at_least=True,
             among="banked",
         ),

@@ -35,6 +35,7 @@ def group_row(
         "group_size": calibrated,
         "small_groups": calibrated,
         "size": len(group),
+        "first_row": _first_places(students[students["row"] == students["row"].min()].head(1)),
         "previous": previous_size,
         "sat_before": bool(previous_size),
         "size_change": abs(len(group) / previous_size - 1) if previous_size else np.nan,

@@ -111,16 +111,19 @@ class _Papers:
 def _require_ids_name_items(
     wave: str, batches: Mapping[str, list[Batch]], earlier: Mapping[tuple[str, str], Collection[str]]
 ) -> None:
-    papers: dict[tuple[str, str, bool], set[str]] = {}
+    papers: dict[tuple[str, str, bool], list[Batch]] = {}
     for grade, own in batches.items():
         for batch in own:
             key = (grade, batch.roll["form"].iloc[0], batch.paper.declared is None)
-            papers.setdefault(key, set()).update(entry.item_id for entry in batch.booklet if entry.measures)
-    headings = {
-        Heading(wave, grade, form, frozenset(ids)): unmapped
-        for (grade, form, unmapped), ids in papers.items()
-    }
+            papers.setdefault(key, []).append(batch)
+    headings = {_heading(wave, grade, form, own): unmapped for (grade, form, unmapped), own in papers.items()}
     others = [Heading(*group, "", frozenset(ids)) for group, ids in earlier.items() if group[0] != wave]
     require_ids_name_items(
         [heading for heading, unmapped in headings.items() if unmapped], [*others, *headings]
     )
+
+
+def _heading(wave: str, grade: str, form: str, batches: list[Batch]) -> Heading:
+    item_ids = frozenset(entry.item_id for batch in batches for entry in batch.booklet if entry.measures)
+    first_row = batches[0].answers.where(batches[0].roll["sitting"].min())
+    return Heading(wave, grade, form, item_ids, sum(len(batch.roll) for batch in batches), first_row)

@@ -1,5 +1,6 @@
 """Stops two different papers from being linked just because both are headed Q1, Q2, ..."""
 
+import math
 import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from irt.files.text import fold, listing
 from irt.labels import natural_sorted
 
 _PATTERNS = (re.compile(r"(\D*)([0-9]{1,6})(?:\D.*)?"), re.compile(r"(.*?)([0-9]{1,6})\D*"))
+# Fewer students than this on a paper are more likely a slip of the keyboard than a design.
+_FEW_STUDENTS = 5
 
 
 class Heading(NamedTuple):
@@ -18,6 +21,9 @@ class Heading(NamedTuple):
     grade: str
     form: str
     item_ids: frozenset[str]
+    students: float = math.inf
+    first_row: str = ""
+    """This and `students` are known only in the wave at hand."""
 
     def __str__(self) -> str:
         return f"grade {self.grade} in wave {self.wave}" + (f" (form {self.form})" if self.form else "")
@@ -66,8 +72,15 @@ def _ends(item_ids: Collection[str]) -> str:
 
 
 def _refusal(paper: Heading, other: Heading, finding: str) -> InputError:
+    small, large = sorted((paper, other), key=lambda own: own.students)
+    typo = (
+        f"{small.first_row}: {small} has only {'this student' if small.students == 1 else 'a few students'}. "
+        f"If that is a typo for {large}, correct it. "
+        if small.students < _FEW_STUDENTS <= large.students
+        else ""
+    )
     return InputError(
-        f"The papers of {paper} and {other} {finding}. If they are different papers, say in forms.csv "
+        f"{typo}The papers of {paper} and {other} {finding}. If they are different papers, say in forms.csv "
         "(wave, grade, form, column, item_id) which item each column holds. If equal ids really are the "
         "same item, set `shared_ids: same-item` in programme.yaml."
     )

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from data_checks import leading_zero_gates
 from data_checks.coding import miscoded_sheets
+from irt.errors import InputError
 from tests.intake.exams import chosen, findings, item_ids, keys_of, scored
 
 
@@ -64,3 +66,64 @@ def test_wrong_free_text_is_no_coding(folder, keys):
         frame[item_id] = np.where(frame[item_id] == 1, key, rng.integers(0, 100, 2000).astype(str))
     folder.items(12, key=dict(zip(item_ids(12), keys, strict=True)))
     assert not miscoded_sheets(folder.group(frame)).any()
+
+
+def with_ids(ids, **labels):
+    return scored(len(ids)).assign(student_id=ids, **labels)
+
+
+@pytest.mark.parametrize(
+    ("files", "known", "detail"),
+    [
+        ([["001", "002"], ["9", "2"]], [], "file b.csv: the id in row 3 differs only in leading zeros"),
+        ([["0", "2"], ["000"]], [], "from that in a.csv, row 2."),
+        ([["1", "2", "3"]], ["002", "003"], "row 3 differs only in leading zeros from an id of another wave"),
+        ([["001", "002"]], ["1", "2"], "likewise 1 more"),
+        ([["007", "7"]], [], None),
+        ([["007", "7"], ["007"]], [], None),
+        ([["007", "7"]], ["007"], None),
+        ([["7"]], ["007", "7"], None),
+        ([["7"], ["007"]], ["007", "7"], None),
+        ([["0A1", "10"], ["A1", "100"]], ["00A1", "1"], None),
+    ],
+)
+def test_ids_that_differ_in_leading_zeros(folder, files, known, detail):
+    deliveries = [
+        folder.deliver(with_ids(ids), f"{'ab'[place]}.csv", id=place, correction=place > 0)
+        for place, ids in enumerate(files)
+    ]
+    sitting = folder.sitting(*deliveries)
+    (gate,) = leading_zero_gates(sitting.groups.values(), sitting.set_aside, pd.Series(known, dtype="str"))
+    assert gate.verdict == ("block" if detail else "pass")
+    assert (detail or "") in gate.detail
+
+
+@pytest.mark.parametrize(
+    ("spelling", "growth", "gates"),
+    [
+        ("{:05}", True, []),
+        ("{}", True, ["leading_zeros", "returning_ids"]),
+        ("S{}", True, ["returning_ids"]),
+        ("{}", False, []),
+    ],
+)
+def test_ids_are_followed_from_wave_to_wave(folder, vertiscale, spelling, growth, gates):
+    folder.rules(shared_ids="same-item", growth=growth)
+    files = [
+        folder.write(f"{wave}.csv", with_ids([own.format(number) for number in range(100)], wave=wave))
+        for wave, own in ((2025, "{:05}"), (2026, spelling))
+    ]
+    outcome = vertiscale("check", folder.path, *files)
+    assert [name for name in ("leading_zeros", "returning_ids") if name in outcome.out] == gates
+    assert outcome.status == 3 * ("leading_zeros" in gates)
+
+
+@pytest.mark.parametrize("typo", ["Y10", "Yr 10"])
+def test_a_mistyped_grade_is_named_by_its_row(folder, typo):
+    frame = scored().assign(grade="Year 10")
+    frame.loc[6, "grade"] = typo
+    with pytest.raises(InputError, match=f"^a.csv, row 8: grade {typo} .* typo for grade Year 10"):
+        folder.sitting(frame)
+    folder.rules(shared_ids="same-item")
+    warnings = findings(folder.gates(frame, bank=item_ids(12)), "warn")
+    assert "1 student, first at a.csv row 8. Check the grade's spelling" in warnings["small_groups"]
