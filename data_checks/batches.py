@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from data_checks.coding import miscoded_sheets
 from data_checks.summaries import FEW_ANSWERS, Row
+from irt.files.coding import miscoded_sheets
 from irt.files.group import LEFT_BLANK, NOT_PRESENTED, Group
 from irt.files.text import canonical, listing
 

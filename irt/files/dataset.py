@@ -11,6 +11,7 @@ import pandas as pd
 from irt.errors import InputError
 from irt.files.answers import Answers
 from irt.files.booklets import Paper, find_batches
+from irt.files.coding import miscoded_sheets
 from irt.files.group import Group
 from irt.files.guessing import as_scores, likely_code, observed_values, odd_columns, other_columns
 from irt.files.item_table import Entry, ItemTable, read_item_table
@@ -88,6 +89,11 @@ def read_dataset(
         require_within(answers.source, len(marked) + len(grades), "tests and booklets")
         for grade in natural_sorted(grades):
             marked.append(mark(find_batches(grades[grade], deliveries, lambda *_: paper, rules, 0), rules))
+    if rows := sorted(row for own in marked for row in own.students["row"][miscoded_sheets(own)]):
+        notes.append(
+            "Warning: some sheets are coded otherwise than the keys, and so count as wrong: "
+            f"{listing(f'row {row}' for row in rows)}. Look for digits in place of letters."
+        )
     for note in notes:
         log.info(note)
     dataset = _pooled(marked, paper, rules, by_wave=group is None, notes=notes)

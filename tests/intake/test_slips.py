@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from data_checks import leading_zero_gates
-from data_checks.coding import miscoded_sheets
 from irt.errors import InputError
+from irt.files import read_dataset
+from irt.files.coding import miscoded_sheets
 from tests.intake.exams import chosen, findings, item_ids, keys_of, scored
 
 
@@ -32,6 +33,13 @@ def test_one_sheet_in_another_coding_is_found(folder, options, typed):
     folder.items(12, key=keys_of(12, options))
     frame = with_sheet(chosen(scored(), options), np.resize(list(typed), 12))
     assert np.flatnonzero(miscoded_sheets(folder.group(frame))).tolist() == [3]
+
+
+def test_an_analyst_is_told_of_such_a_sheet(folder):
+    folder.items(12, key=keys_of(12))
+    path = folder.write("a.csv", with_sheet(chosen(scored()), "1234" * 3))
+    (note,) = read_dataset(path, items=folder.path / "items.csv").notes
+    assert "coded otherwise than the keys, and so count as wrong: row 5." in note
 
 
 def test_miscoded_sheets_block_by_file_and_row_however_many_they_are(folder):

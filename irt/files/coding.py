@@ -6,11 +6,12 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from data_checks.summaries import FEW_ANSWERS
 from irt.files.group import Group
 from irt.files.text import canonical
 
 _FEWEST_FOREIGN = 5
+# On fewer answers a student may honestly keep to one option and a code.
+_FEWEST_SCORES = 10
 # An option that is no item's key is still chosen this often on the sheets that follow the keys.
 _SHARE_OF_AN_OPTION = 0.01
 
@@ -50,7 +51,7 @@ def miscoded_sheets(group: Group) -> np.ndarray:
     if "1" in keys and "0" not in keys and len(keys) > 2:
         # Right and wrong in place of options 1 to 4.
         zeros, ones = (cells(names == name).sum(axis=1) for name in "01")
-        miscoded |= (zeros + ones == answers) & (zeros > 0) & (ones > 0) & (answers >= FEW_ANSWERS)
+        miscoded |= (zeros + ones == answers) & (zeros > 0) & (ones > 0) & (answers >= _FEWEST_SCORES)
     return miscoded
 
 
