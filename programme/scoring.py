@@ -100,10 +100,11 @@ def score_findings(draft: WaveDraft, result: Result) -> list[Finding]:
     grades = rules.grade_order(grade for _, grade in [*edition.groups, *edition.populations])
     unit = scale_of(programme, edition).unit
     findings = found("data", _unscaled(draft, result) + _corrections(draft, result))
-    findings += found(
-        "fit",
-        trend_gates(edition.populations, wave, waves=waves, grades=grades, unit=unit, limits=rules.gates),
-    )
+    trends = trend_gates(edition.populations, wave, waves=waves, grades=grades, unit=unit, limits=rules.gates)
+    # A change lies between two waves, and stays with the one whose release brought it.
+    others = edition.findings(other for other in waves if other != wave)
+    told = {finding.gate.detail for _, finding in others if finding.gate.name == "trend"}
+    findings += found("fit", (gate for gate in trends if gate.detail not in told))
     if rules.growth and len(waves) > 1:
         scores = identified(all_scores(programme, edition))
         findings += _still_waived(

@@ -30,6 +30,7 @@ def test_fifty_late_students_change_nobody_elses_score(older_school, forbid):
     for name in ("items.csv", "groups.csv", "trend.csv"):
         assert (school.release(3) / name).read_bytes() == (school.release(2) / name).read_bytes()
     assert school.table("differences")["change"].tolist() == ["added"] * 50
+    assert school.table("gates").query("gate == 'trend'")["wave"].tolist() == ["2025"]
 
     assert "next run starts with wave 2024" in school.do(
         "withdraw", "late.csv", "--reason", "another school's"
