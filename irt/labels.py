@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+DEFAULT_GRADE = "all"
+
 
 def natural_key(label: str) -> tuple[tuple[str | int, ...], str]:
     """Sorts runs of digits by value: `G9` before `G10`, `中１` before `中2`."""
@@ -13,3 +15,8 @@ def natural_key(label: str) -> tuple[tuple[str | int, ...], str]:
 
 def natural_sorted(labels: Iterable[str]) -> list[str]:
     return sorted(labels, key=natural_key)
+
+
+def grade_name(grade: str) -> str:
+    """To start a sentence with."""
+    return "The group" if grade == DEFAULT_GRADE else f"Grade {grade}"

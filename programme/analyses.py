@@ -7,6 +7,7 @@ from irt.checking import mantel_haenszel
 from irt.files.group import Group
 from irt.files.text import listing
 from irt.gates import Gate, at_most
+from irt.labels import DEFAULT_GRADE
 from irt.linking.wave import LinkedWave
 from irt.scoring import plausible_values
 from programme.edition import DIF_COLUMNS
@@ -29,11 +30,12 @@ def dif_table(groups: dict[str, Group], fewest: int) -> pd.DataFrame:
 def dif_gates(table: pd.DataFrame) -> list[Gate]:
     gates = []
     for name, own in table.groupby("attribute", sort=False):
-        large = own["item_id"][own["category"] == "C"].unique()
-        detail = (
-            f"By {name}, {listing(large)} show large DIF (ETS class C). See dif.csv." if len(large) else ""
+        large = own.loc[own["category"] == "C", ["item_id", "grade"]].drop_duplicates()
+        items = listing(
+            item_id + f" in grade {grade}" * (grade != DEFAULT_GRADE) for item_id, grade in large.to_numpy()
         )
-        gates.append(at_most("dif", len(large), 0, detail, "warn"))
+        detail = f"Large DIF (ETS class C) by {name}: {items}. See dif.csv." if items else ""
+        gates.append(at_most("dif", large["item_id"].nunique(), 0, detail, "warn"))
     return gates
 
 

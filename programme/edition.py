@@ -12,7 +12,18 @@ from irt.linking.error import LinkRecord
 from irt.models.item import Item
 from programme.findings import Finding
 
-DIF_COLUMNS = ["grade", "attribute", "item_id", "focal", "n_reference", "n_focal", "delta", "p", "category"]
+DIF_COLUMNS = [
+    "grade",
+    "attribute",
+    "item_id",
+    "reference",
+    "focal",
+    "n_reference",
+    "n_focal",
+    "delta",
+    "p",
+    "category",
+]
 
 
 class Version(NamedTuple):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from irt.clustering import ClusterOptions, cluster_responses
 from irt.errors import Blocked, InputError
 from irt.files import Group
+from irt.labels import grade_name
 from programme.programme import Programme
 from programme.waves import stored_wave
 from tasks.stage import stage
@@ -35,7 +36,7 @@ def cluster_group(group: Group, options: ClusterOptions, folder: Path) -> Outcom
         found = cluster_responses(group.scoring, students, options)
         report = found.write(folder, title=f"{group.subject}, wave {group.wave}, grade {group.grade}")
     except (InputError, Blocked) as error:
-        return Outcome(f"Grade {group.grade}: {error}", type(error))
+        return Outcome(f"{grade_name(group.grade)}: {error}", type(error))
     if found.refusal:
-        return Outcome(f"Grade {group.grade}: {found.refusal} See {report}.", Blocked)
-    return Outcome(f"Grade {group.grade}: {report}")
+        return Outcome(f"{grade_name(group.grade)}: {found.refusal} See {report}.", Blocked)
+    return Outcome(f"{grade_name(group.grade)}: {report}")

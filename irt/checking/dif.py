@@ -47,7 +47,8 @@ def mantel_haenszel(
     for focal in counts.index.drop(reference):
         compared = values.isin([reference, focal]).to_numpy()
         table = _contrast(responses.of_students(compared), (values == focal).to_numpy()[compared], purify)
-        table.insert(1, "focal", focal)
+        table.insert(1, "reference", reference)
+        table.insert(2, "focal", focal)
         tables.append(table)
     return pd.concat(tables, ignore_index=True)
 

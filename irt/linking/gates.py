@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import maximum_flow
 from irt.connectivity import connectivity_gate
 from irt.gates import Gate, at_least, at_most
 from irt.inference.result import Population
+from irt.labels import grade_name
 from irt.linking.constants import Link
 from irt.linking.limits import LinkLimits
 from irt.responses import Responses
@@ -82,7 +83,8 @@ def anchor_count_gates(
     origin = "the bank" if reference is None else f"grade {reference}"
     for grade, count in counts.items():
         found = (
-            f"Grade {grade} is tied to {origin} by {count} usable anchors, directly or through other grades"
+            f"{grade_name(grade)} is tied to {origin} by {count} usable anchors, directly or through other "
+            "grades"
         )
         dropped = _dropped_in(anchors[anchors.grade == grade])
         needed = f"{found}; {limits.min_anchors} are needed.{dropped}"
@@ -103,7 +105,7 @@ def share_dropped_gates(anchors: pd.DataFrame, limits: LinkLimits) -> list[Gate]
     for grade, own in anchors.groupby("grade", sort=False):
         dropped = int((own.status == "dropped").sum())
         share = dropped / len(own)
-        detail = f"Grade {grade} lost {dropped} of its {len(own)} anchors.{_dropped_in(own)}"
+        detail = f"{grade_name(grade)} lost {dropped} of its {len(own)} anchors.{_dropped_in(own)}"
         if share > min(limits.warn_share_dropped, limits.max_share_dropped):
             detail += " Check that these ids name the same items as before, with the same wording and key."
         gates.append(
@@ -120,8 +122,8 @@ def agreement_gate(grade: str, concurrent: Population, chained: Link, limits: Li
     gaps = np.abs([concurrent.mean - chained.shift, concurrent.sd - chained.stretch])
     excess = np.max(gaps - 2 * np.array([concurrent.mean_se, concurrent.sd_se]), initial=0) / concurrent.sd
     detail = (
-        f"Grade {grade} has mean {concurrent.mean:.3f} and SD {concurrent.sd:.3f} by the concurrent link, "
-        f"and {chained.shift:.3f} and {chained.stretch:.3f} by the chain of Stocking-Lord links."
+        f"{grade_name(grade)} has mean {concurrent.mean:.3f} and SD {concurrent.sd:.3f} by the concurrent "
+        f"link, and {chained.shift:.3f} and {chained.stretch:.3f} by the chain of Stocking-Lord links."
     )
     if excess > min(limits.warn_link_disagreement, limits.max_link_disagreement):
         detail += " Look for anchors with large shifts, and give them the role no-anchor."
@@ -150,7 +152,7 @@ def trend_gates(
         # A back-dated wave has a neighbour on each side.
         for earlier, later in pairwise(history[max(place - 1, 0) : place + 2]):
             change = (populations[later, grade].mean - populations[earlier, grade].mean) / unit
-            detail = f"Grade {grade} moved by {change:+.2f} SD from wave {earlier} to wave {later}."
+            detail = f"{grade_name(grade)} moved by {change:+.2f} SD from wave {earlier} to wave {later}."
             gates.append(at_most("trend", abs(change), limits.warn_trend, detail, "warn"))
     for lower, upper in pairwise(present):
         step = (populations[wave, upper].mean - populations[wave, lower].mean) / unit

@@ -205,7 +205,8 @@ def _dif(dif: pd.DataFrame) -> list[Markup]:
     rows = without_blank(dif)[dif["category"].isin(["B", "C"])]
     rows = rows.sort_values("delta", key=abs, ascending=False, kind="stable")
     headers = {name: name.capitalize() for name in ("wave", "grade", "attribute")}
-    headers |= {"focal": "For", "item_id": "Item", "delta": "Delta", "p": "p", "category": "ETS class"}
+    headers |= {"focal": "For", "reference": "Against"}
+    headers |= {"item_id": "Item", "delta": "Delta", "p": "p", "category": "ETS class"}
     tones = ["warn" * (category == "C") for category in rows["category"]]
     return [
         heading("Differential item functioning"),

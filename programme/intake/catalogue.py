@@ -14,7 +14,7 @@ from irt.files.text import fold, listing
 from programme.intake.forms import Forms, read_forms
 
 ITEMS_FILE, FORMS_FILE = "items.csv", "forms.csv"
-DEFAULT_SUBJECT, DEFAULT_GRADE = "main", "all"
+DEFAULT_SUBJECT = "main"
 
 
 @dataclass(frozen=True)

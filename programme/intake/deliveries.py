@@ -12,7 +12,8 @@ from irt.files.layout import Layout, gather, missing_role, read_layout
 from irt.files.reading import Reading
 from irt.files.sittings import require_one_spelling
 from irt.files.text import fold, keyword, label, listing
-from programme.intake.catalogue import DEFAULT_GRADE, DEFAULT_SUBJECT, Catalogue
+from irt.labels import DEFAULT_GRADE
+from programme.intake.catalogue import DEFAULT_SUBJECT, Catalogue
 
 
 def read_delivery(path: Path, rules: Reading, catalogue: Catalogue, wave: str | None = None) -> Answers:

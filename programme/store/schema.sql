@@ -148,7 +148,8 @@ CREATE TABLE dif (
     grade          VARCHAR NOT NULL,
     attribute      VARCHAR NOT NULL,
     item_id        VARCHAR NOT NULL,
-    focal          VARCHAR NOT NULL,    -- compared with the attribute's commonest value
+    reference      VARCHAR NOT NULL,    -- the attribute's commonest value in the grade
+    focal          VARCHAR NOT NULL,
     n_reference    BIGINT NOT NULL,
     n_focal        BIGINT NOT NULL,
     delta          DOUBLE,

@@ -69,6 +69,7 @@ def test_every_value_meets_the_commonest_and_missing_values_are_left_out():
     school = np.resize(np.array(["s10", "s9", "s2", "s2", None, "", np.nan, "s2"], object), 800)
     table = mantel_haenszel(responses, school)
     assert table["focal"].unique().tolist() == ["s9", "s10"]
+    assert set(table["reference"]) == {"s2"}
     assert (table[["n_reference", "n_focal"]] == [300, 100]).all(axis=None)
 
 

@@ -78,3 +78,9 @@ def test_surprising_means_warn_and_never_block():
         ("trend", 0.35, "warn"),
         ("grade_order", -0.1, "warn"),
     ]
+
+
+def test_data_without_grades_is_not_called_grade_all():
+    populations = {(wave, "all"): Population(100, mean, 1, 0.1, 0.1) for wave, mean in (("1", 0), ("2", 1))}
+    (gate,) = trend_gates(populations, "2", waves=["1", "2"], grades=["all"])
+    assert gate.detail.startswith("The group moved by +1.00 SD")

@@ -256,8 +256,13 @@ def test_attributes_are_checked_for_dif_and_plausible_values_are_drawn(new_schoo
     school = new_school(simulation.items, attributes=["sex"], plausible_values=5)
     school.run(frame, "2024.csv")
     school.run(renamed(frame[:1]), "late.csv")  # So that both tables come back from the store.
-    assert school.table("dif").set_index("item_id").loc["M001", "category"] == "C"
-    assert "M001" in school.table("gates").query("gate == 'dif' and verdict == 'warn'")["detail"].item()
+    assert school.table("dif").set_index("item_id").loc[
+        "M001", ["reference", "focal", "category"]
+    ].tolist() == ["F", "M", "C"]
+    assert (
+        "by sex: M001 in grade G3"
+        in school.table("gates").query("gate == 'dif' and verdict == 'warn'")["detail"].item()
+    )
     draws = school.table("plausible_values").pivot(index="student_id", columns="draw", values="theta")
     assert draws.shape == (250, 5)
     assert draws.to_numpy().std() == pytest.approx(1, abs=0.1)
