@@ -1,5 +1,6 @@
 """Tables and summaries for the terminal. Users' text is never read as markup."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -7,6 +8,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from irt.gates import Gate
+
+_WARNINGS_SHOWN = 6
+_WARNING_LENGTH = 200
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> None:
@@ -49,3 +55,14 @@ def print_subject(subject: dict[str, Any], waves: int | None = None, with_messag
         print(f"Not yet published: wave {', '.join(subject['pending_waves'])}")
     if with_message and subject["message"]:
         print(subject["message"])
+
+
+def print_news(wave: str, added: int, warnings: Sequence[Gate]) -> None:
+    if added:
+        print(f"Added {added:,} student{'s' * (added > 1)} to wave {wave}.")
+    if warnings:
+        print(f"Warnings of wave {wave}, in full in gates.csv:")
+    for gate in warnings[:_WARNINGS_SHOWN]:
+        print(f"  {gate.name}  {textwrap.shorten(gate.detail, _WARNING_LENGTH, placeholder=' ...')}")
+    if rest := dict.fromkeys(gate.name for gate in warnings[_WARNINGS_SHOWN:]):
+        print(f"  And more from {', '.join(rest)}.")

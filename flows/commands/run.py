@@ -1,5 +1,6 @@
 """The commands that run a programme: `run` and `demo`."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +31,9 @@ def run(
     ] = False,
 ) -> None:
     """Take response files, and publish every wave whose gates pass, oldest first."""
+    from programme.store.database import now
+
+    start = now()
     try:
         message = _run_flow(
             folder,
@@ -42,9 +46,9 @@ def run(
             encoding=encoding,
         )
     except Blocked:
-        _summarise(folder)
+        _summarise(folder, start)
         raise
-    _summarise(folder)
+    _summarise(folder, start)
     print(f"\n{message}")
 
 
@@ -63,13 +67,17 @@ def _run_flow(folder: Path, **parameters: Any) -> str:
     return state.message or ""
 
 
-def _summarise(folder: Path) -> None:
-    from flows.terminal import print_subject
+def _summarise(folder: Path, start: datetime) -> None:
+    from flows.terminal import print_news, print_subject
+    from programme.news import news_since
     from programme.programme import Programme
     from programme.status import status
 
-    for subject in status(Programme.open(folder, read_only=True))["subjects"]:
+    programme = Programme.open(folder, read_only=True)
+    for subject in status(programme)["subjects"]:
         print_subject(subject, _WAVES_SHOWN, with_message=False)
+        for news in news_since(programme, subject["subject"], start):
+            print_news(*news)
 
 
 def demo(

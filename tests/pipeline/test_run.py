@@ -88,7 +88,9 @@ def test_the_order_and_shape_of_the_files_do_not_enter_a_score(first_year, new_s
 def test_every_row_is_accounted_for(school):
     frame = one_grade().frame("2024")
     absent = renamed(frame[:1], "absent-").assign(**dict.fromkeys(answers(frame)))
-    school.run(pd.concat([frame[:3], renamed(frame[:2]), absent]), "more.csv")
+    said = school.run(pd.concat([frame[:3], renamed(frame[:2]), absent]), "more.csv")
+    assert "Added 3 students to wave 2024." in said
+    assert "  duplicates  grade G3: 3 rows are copies" in said
     (wave,) = school.manifest()["waves"]
     assert sum(source["rows"] for source in wave["inputs"]) == 256
     assert (wave["scored"], wave["unscored"], wave["set_aside"]) == (252, 1, {"duplicate": 3})
