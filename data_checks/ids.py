@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from irt.files.group import Group
 from irt.gates import Gate, at_least, at_most
@@ -18,7 +21,7 @@ def leading_zero_gates(groups: Iterable[Group], set_aside: pd.DataFrame, known: 
     """
     frames = [group.students[_PLACE] for group in groups]
     rows = pd.concat([*frames, set_aside[_PLACE]] if len(set_aside) else frames, ignore_index=True)
-    rows = rows.assign(number=_number(rows["student_id"]), known=rows["student_id"].isin(known))
+    rows = rows.assign(number=_number(rows["student_id"]), known=_among(rows["student_id"], known))
     clashes = pd.concat([_within(rows), _between(rows, known)]).sort_values(["file", "row"])
     gates = []
     for file, own in clashes.drop_duplicates("student_id").groupby("file"):
@@ -33,6 +36,11 @@ def leading_zero_gates(groups: Iterable[Group], set_aside: pd.DataFrame, known: 
     return gates or [at_most("leading_zeros", 0, 0)]
 
 
+def _among(ids: pd.Series, others: pd.Series) -> np.ndarray:
+    """`Series.isin` goes through the others one by one in Python."""
+    return np.array(pc.is_in(pa.array(ids, pa.large_string()), pa.array(others, pa.large_string())), bool)
+
+
 def _number(ids: pd.Series) -> pd.Series:
     return ids.astype("str").str.replace(r"^0+([0-9]+)$", r"\1", regex=True)
 
@@ -40,11 +48,13 @@ def _number(ids: pd.Series) -> pd.Series:
 def _within(rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that spell an id otherwise than an earlier delivery of their wave."""
     padded = rows["number"][rows["number"] != rows["student_id"]]
-    rows = rows[rows["number"].isin(padded)]
+    rows = rows[_among(rows["number"], padded)]
     spellings = rows.groupby("number")["student_id"].transform("nunique")
     rows, spellings = rows[spellings > 1], spellings[spellings > 1]
     together = rows.groupby(["number", "delivery"])["student_id"].transform("nunique") == spellings
-    apart = rows["number"].isin(rows["number"][together]) | rows.groupby("number")["known"].transform("all")
+    apart = _among(rows["number"], rows["number"][together]) | rows.groupby("number")["known"].transform(
+        "all"
+    )
     rows = rows[~apart].sort_values(["delivery", "file", "row"])
     pairs = rows.merge(rows.drop_duplicates("number"), on="number", suffixes=("", "_first"))
     pairs = pairs[pairs["student_id"] != pairs["student_id_first"]]
@@ -53,14 +63,14 @@ def _within(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _between(rows: pd.DataFrame, known: pd.Series) -> pd.DataFrame:
     """The rows whose id is new, while one of the same number has gone."""
-    gone = _number(known[~known.isin(rows["student_id"])])
-    return rows[~rows["known"] & rows["number"].isin(gone)].assign(other="an id of another wave")
+    gone = _number(known[~_among(known, rows["student_id"])])
+    return rows[~rows["known"] & _among(rows["number"], gone)].assign(other="an id of another wave")
 
 
 def returning_gate(groups: Iterable[Group], earlier: pd.Series) -> Gate:
     """`earlier` are the ids of the waves before, of which there is at least one."""
     ids = pd.concat([group.students["student_id"] for group in groups]).drop_duplicates()
-    returning = int(ids.isin(earlier).sum())
+    returning = int(_among(ids, earlier).sum())
     share = returning / min(len(ids), earlier.nunique())
     detail = f"the wave: earlier waves hold {returning:,} of its {len(ids):,} ids."
     if share < _FEWEST_RETURNING:
