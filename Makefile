@@ -3,7 +3,7 @@ BIN := .venv/bin
 export DO_NOT_TRACK := 1
 export PREFECT_SERVER_ANALYTICS_ENABLED := false
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-all lint bench
 
 install: .venv/installed
 
@@ -17,6 +17,9 @@ demo: install
 	$(BIN)/vertiscale demo demo
 
 test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" --durations 15
+
+test-all: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,9 +41,10 @@ def run(command, limit, environment=None):
 
 
 def compare(case, commands, limit, folder):
-    rows = case.rows()
-    rows.tofile(folder / "rows")
-    arguments = [str(folder / "rows"), str(rows.shape[1]), case.model]
+    # In a process of its own, since a contender's peak memory starts from that of its parent.
+    with ProcessPoolExecutor(1) as pool:
+        columns = pool.submit(case.write, folder / "rows").result()
+    arguments = [str(folder / "rows"), str(columns), case.model]
     ours = {}
     for task in case.tasks:
         cache = {"XDG_CACHE_HOME": str(folder / task)}

@@ -23,6 +23,12 @@ class Case(NamedTuple):
     fastest_only: bool = False
     """Judged against the fastest peer, so a later peer is stopped once it is slower."""
 
+    def write(self, path):
+        """Returns the number of columns."""
+        rows = self.rows()
+        rows.tofile(path)
+        return rows.shape[1]
+
 
 def _simulated(model, students, items, grades=1, anchors=0, categories=2):
     design = {"students": students, "items": items, "anchors": anchors, "categories": categories}

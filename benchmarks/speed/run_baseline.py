@@ -16,12 +16,12 @@ group, answers, _, _ = given()
 
 def model():
     slope = numpyro.sample("slope", dist.LogNormal(0.1, 0.6))
-    difficulty = numpyro.sample("difficulty", dist.Normal(0, 2.5).expand([answers.shape[1]]))
+    intercept = numpyro.sample("intercept", dist.Normal(0, 2.5).expand([answers.shape[1]]))
     theta = numpyro.sample("standing", dist.Normal().expand([len(answers)]))
     if group.any():
         mean, sd = numpyro.sample("mean", dist.Normal(0, 2)), numpyro.sample("sd", dist.LogNormal(0, 0.4))
         theta = jnp.where(group > 0, mean + sd * theta, theta)
-    right = dist.Bernoulli(logits=slope * (theta[:, None] - difficulty)).mask(answers >= 0)
+    right = dist.Bernoulli(logits=slope * theta[:, None] + intercept).mask(answers >= 0)
     numpyro.sample("answers", right, obs=np.maximum(answers, 0))
 
 

@@ -48,7 +48,7 @@ def mode_on_sound_grid(posterior: Posterior, point: np.ndarray) -> Summit:
 def check_grid(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> tuple[float, Gate]:
     """The log-likelihood on the finer grid, and how far that grid would move the estimates."""
     log_likelihood, gradient = posterior.on_finer_grid(point)
-    shift = float(np.linalg.norm((gradient - posterior.exact(posterior.repeated(point))[1][0]) @ root))
+    shift = float(np.linalg.norm((gradient - posterior.exact_at(point)[1]) @ root))
     detail = (
         f"A grid finer and wider than {len(posterior.nodes)} abilities moves the estimates by {shift:.2g} "
         "posterior SDs."

@@ -41,7 +41,7 @@ class Marginals:
     def __call__(self, tables: Array, nodes: np.ndarray, with_counts: bool) -> tuple[np.ndarray, Array]:
         kind = tables.shape, with_counts
         self._calls[kind] += 1
-        # One table is a check, which is made a few times. A batch belongs to a search or a chain.
+        # One table belongs to a short search or a check, and a batch to the curvature or a chain.
         expected = 200 if len(tables) > 1 else 5
         if self._work * (self._calls[kind] + expected) < _WORK_TO_COMPILE:
             return marginal(np.asarray(tables), nodes, self.packed, self.precision, with_counts)

@@ -58,10 +58,10 @@ def _whitened(root: np.ndarray, hessian: np.ndarray) -> np.ndarray:
 
 def _descend(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> np.ndarray:
     def objective(u: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient, _ = posterior.exact(posterior.repeated(point + root @ u))
-        if not (np.isfinite(value[0]) and np.isfinite(gradient[0]).all()):
+        value, gradient = posterior.exact_at(point + root @ u)
+        if not (np.isfinite(value) and np.isfinite(gradient).all()):
             return 1e30, np.zeros_like(u)
-        return value[0], gradient[0] @ root
+        return value, gradient @ root
 
     options = {"gtol": 0.01, "ftol": 0, "maxcor": 30, "maxiter": 400, "maxls": 8}
     return (

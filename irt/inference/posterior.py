@@ -107,6 +107,15 @@ class Posterior:
         log_likelihood, counts = self.marginals(tables, self.nodes, with_counts=True)
         return prior - log_likelihood, self.completed(points, counts).gradient, counts
 
+    def exact_at(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The potential and its gradient at one point, which reads the responses for one row only."""
+        points = self.repeated(point)
+        prior, _, _, tables = self.completed(points)
+        log_likelihood, counts = self.marginals(np.asarray(tables)[:1], self.nodes, with_counts=True)
+        return prior[0] - log_likelihood[0], self.completed(
+            points, np.tile(counts, (self.width, 1, 1))
+        ).gradient[0]
+
     def repeated(self, point: np.ndarray) -> np.ndarray:
         return np.tile(point, (self.width, 1))
 

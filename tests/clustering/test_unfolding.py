@@ -100,6 +100,7 @@ def mirrored_wings():
     return pd.DataFrame(np.vstack([sheets, sheets[:, ::-1]])).add_prefix("item").rename_axis("student_id")
 
 
+@pytest.mark.slow
 def test_real_modes_are_shown_and_leave_no_results(found, vertiscale, tmp_path):
     out = found.write(tmp_path / "out").parent
     mirrored_wings().to_csv(tmp_path / "ratings.csv")

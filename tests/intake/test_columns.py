@@ -68,6 +68,7 @@ def two_papers():
     return frames, pd.concat(forms)
 
 
+@pytest.mark.slow
 def test_two_papers_headed_q1_to_q30_are_stopped_and_link_rightly_once_mapped(folder, vertiscale):
     frames, forms = two_papers()
     files = [folder.write(f"{number}.csv", frame) for number, frame in enumerate(frames)]

@@ -78,8 +78,10 @@ def test_split_hmc_is_exact_whatever_gradient_it_follows(wrong_by):
     assert_same_moments(positions, target.rvs((4, 20_000), random_state=0))
 
 
-def test_the_3pl_converges_on_real_data(data):
-    assert irt.fit(data / "sat12" / "responses.csv", model="3pl").fit.promotable
+@pytest.mark.slow
+@pytest.mark.parametrize(("source", "group"), [("sat12", None), ("kolen_brennan", "form")])
+def test_the_3pl_converges_on_real_data(data, source, group):
+    assert irt.fit(data / source / "responses.csv", model="3pl", group=group).fit.promotable
 
 
 def test_a_small_grm_with_mixed_categories_converges():
@@ -90,6 +92,7 @@ def test_a_small_grm_with_mixed_categories_converges():
     assert [len(item.b) for item in fit.items.values()] == [2 + j % 3 for j in range(20)]
 
 
+@pytest.mark.slow
 def test_a_divergence_brings_smaller_steps_and_slow_mixing_brings_nuts(small, monkeypatch):
     def faulty(rng, posterior, mode, warmup):
         def draws(diverged, steps):
@@ -139,6 +142,7 @@ def test_the_gate_cannot_be_loosened(limits):
         Options.checked({"limits": limits})
 
 
+@pytest.mark.slow
 def test_chains_warm_up_thinning_and_seed_are_obeyed(small):
     options = Options(sampler={"chains": 5, "warmup": 40, "draws": 600, "thin": 2}, seed=7)
     fit = calibrate({"all": small}, options=options)

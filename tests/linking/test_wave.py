@@ -177,6 +177,7 @@ def test_a_pinned_slope_allows_a_shift_and_no_stretch(model):
 
 
 @pytest.mark.parametrize(("model", "categories"), [("grm", 4), ("3pl", 2)])
+@pytest.mark.slow
 def test_other_families_are_screened_too(model, categories):
     old = paper("A", 24, model, categories)
     middling = min(old[:12], key=lambda item: abs(np.mean(item.b))).item_id

@@ -52,6 +52,7 @@ def test_a_kill_at_each_step_of_a_publication_leaves_one_whole_release(prepared,
     assert live == {(1, 1), (1, 2), (2, 2)}
 
 
+@pytest.mark.slow
 def test_a_kill_while_a_release_is_written_loses_nothing(delivered, undisturbed, tmp_path):
     school = delivered.copy(tmp_path / "school")
     run = Run(school, kill_before_change=10)
@@ -71,6 +72,7 @@ def test_no_room_for_the_release_loses_nothing(prepared, undisturbed, tmp_path):
     assert_the_next_run_finishes(school, undisturbed)
 
 
+@pytest.mark.slow
 def test_no_room_for_the_store_to_grow_loses_nothing(prepared, undisturbed, tmp_path):
     school = prepared.copy(tmp_path / "school")
     assert Run(school, largest_file=(school.folder / "review/main/2/report.html").stat().st_size).wait() == 0
@@ -120,6 +122,7 @@ def test_a_run_says_so_when_the_store_stays_held(held, undisturbed, monkeypatch)
     assert_the_next_run_finishes(school, undisturbed)
 
 
+@pytest.mark.slow
 def test_the_documented_backup_waits_for_a_run_and_restores(prepared, undisturbed, tmp_path):
     page = (Path(__file__).parents[2] / "docs/operations.md").read_text()
     backup, restore = (

@@ -63,11 +63,13 @@ def with_scheduler(school):
         yield school
 
 
+@pytest.mark.slow
 def test_fits_go_to_a_scheduler_at_an_address(with_scheduler, second_year):
     assert "Sent to Dask: link main 2025" in with_scheduler.run(one_grade().frame("2025"), "2025.csv")
     assert scores_and_items(with_scheduler) == scores_and_items(second_year)
 
 
+@pytest.mark.slow
 def test_a_worker_with_other_versions_fits_nothing(with_scheduler, monkeypatch):
     monkeypatch.setattr("flows.dask_runner.software", lambda: software() | {"jax": "9.9"})
     said = with_scheduler.run(one_grade().frame("2025"), "2025.csv", expect=2)

@@ -76,6 +76,7 @@ def test_the_same_answers_get_the_same_score_in_any_grade_and_alone(growing, tmp
     assert "small_groups" in set(school.table("gates").query("verdict == 'warn'")["gate"])
 
 
+@pytest.mark.slow
 def test_seat_numbers_are_caught_and_can_be_published_without_growth(growing, tmp_path):
     school, frame = growing.copy(tmp_path / "school"), as_g9_and_g10("2025")
     seats = frame.assign(student_id=two_grades().frame("2024")["student_id"].to_numpy())
@@ -90,6 +91,7 @@ def test_seat_numbers_are_caught_and_can_be_published_without_growth(growing, tm
     assert "`growth` in programme.yaml changed" in school.do("run", expect=2)
 
 
+@pytest.mark.slow
 def test_an_id_in_two_grades_blocks_and_once_waived_gets_no_growth_or_page(growing, tmp_path):
     school, frame = growing.copy(tmp_path / "school"), as_g9_and_g10("2024")
     twice = frame["student_id"].iloc[0]
@@ -144,6 +146,7 @@ def test_a_drifted_anchor_gets_a_new_version_and_earlier_waves_keep_the_old(scho
     assert school.programme.store.releases.live_edition("main").newest[leaked].number == 2
 
 
+@pytest.mark.slow
 def test_a_back_dated_wave_that_reuses_a_whole_paper_is_linked_to_the_bank(school):
     school.set_rules(shared_ids="same-item")
     school.run(renamed(one_grade().frame("2024")).assign(wave="2023"), "2023.csv")
@@ -212,6 +215,7 @@ def test_a_programme_starts_from_a_bank_with_its_d_stated(new_school):
     assert "starting bank has changed" in school.do("run", expect=2)
 
 
+@pytest.mark.slow
 def test_a_blocked_subject_does_not_hold_up_another(new_school, tmp_path):
     frame, items = one_grade().frame("2024"), list(one_grade().items)
     school = new_school(
@@ -247,6 +251,7 @@ def test_the_first_wave_pins_the_unit_and_the_common_slope(new_school, model):
     assert abs(scores["scaled_score"] - by_hand).max() <= 1  # The table's grid may round the other way.
 
 
+@pytest.mark.slow
 def test_attributes_are_checked_for_dif_and_plausible_values_are_drawn(new_school):
     simulation = one_grade()
     frame = simulation.frame("2024").assign(sex=["F", "M"] * 125)

@@ -55,6 +55,7 @@ def test_other_answers_need_a_correction_and_change_only_that_student(school, tm
     assert (tmp_path / "moved.csv").read_bytes() == (school.release() / "differences.csv").read_bytes()
 
 
+@pytest.mark.slow
 def test_correcting_much_of_a_calibration_blocks_until_it_is_redone(school):
     frame = one_grade().frame("2024")
     swapped = frame[:60].assign(student_id=frame["student_id"][:60].to_numpy()[::-1])
@@ -181,6 +182,7 @@ def test_approval_is_bound_to_the_content_that_was_reviewed(school, monkeypatch,
     assert events == ["vertiscale.prepared", "vertiscale.prepared", "vertiscale.published"]
 
 
+@pytest.mark.slow
 def test_a_recalibration_can_await_approval(school):
     school.set_rules(approval="manual", estimator="ml")
     perfect = all_right(renamed(one_grade().frame("2024")[:1]))
