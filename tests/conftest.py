@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -16,13 +17,24 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def lacking(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
 @pytest.fixture(scope="session")
 def data():
     """Public exam data with other programs' results. It keeps its own licences, so it lies outside."""
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
     if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"No reference data in {folder}")
+        lacking(f"No reference data in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return (
+        shutil.which("chromium") or shutil.which("chromium-browser") or lacking("Chromium is not on the PATH")
+    )
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """One `vertiscale serve`, whose server also serves a worker. The tests build on one another."""
 
 import os
-import shutil
 import signal
 import socket
 from pathlib import Path
@@ -159,7 +158,7 @@ def test_prefect_yaml_holds_the_deployments_of_serve(served, deployed):
     assert len(described(by_worker=False)) == 3
 
 
-def test_the_ui_shows_the_block_and_the_anchors_and_loads_nothing_from_elsewhere(served):
+def test_the_ui_shows_the_block_and_the_anchors_and_loads_nothing_from_elsewhere(served, chromium):
     from playwright.sync_api import sync_playwright
 
     asked, address = [], served.api.address
@@ -170,7 +169,7 @@ def test_the_ui_shows_the_block_and_the_anchors_and_loads_nothing_from_elsewhere
 
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE) as browser,
+        playwright.chromium.launch(executable_path=chromium, args=OFFLINE) as browser,
     ):
         page = browser.new_page()
         page.set_default_timeout(180_000)

@@ -1,4 +1,3 @@
-import os
 import shutil
 
 import matplotlib.pyplot as plt
@@ -36,13 +35,11 @@ def close_figures():
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
+def browser(chromium, tmp_path_factory):
     """Chromium on a machine whose only font is DejaVu Sans, which has no Japanese."""
     import matplotlib
     from playwright.sync_api import sync_playwright
 
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on the PATH")
     folder = tmp_path_factory.mktemp("fonts")
     shutil.copy(f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf", folder)
     (folder / "fonts.conf").write_text(
