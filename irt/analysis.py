@@ -151,9 +151,7 @@ class Analysis:
             [(waves[label], label, *population, math.nan) for label, population in self.fit.groups.items()],
             columns=["wave", "grade", "n", "mean", "sd", "mean_se", "sd_se", "link_se"],
         )
-        scaled = self._scale.points * table.loc[:, "mean":].add_prefix("scaled_")
-        scaled["scaled_mean"] += self._scale.mean
-        return table.join(scaled)
+        return table.join(scoring.scaled_groups(table.loc[:, "mean":], self._scale))
 
     @cached_property
     def scores(self) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 from .conversion import conversion_table as conversion_table
 from .conversion import conversion_tables as conversion_tables
 from .groups import groups_table as groups_table
+from .groups import scaled_groups as scaled_groups
 from .groups import trend_table as trend_table
 from .growth import growth_table as growth_table
 from .growth import matched_growth_table as matched_growth_table

@@ -17,6 +17,13 @@ def _in_order(
     return sorted(populations, key=lambda group: (waves.index(group[0]), grades.index(group[1])))
 
 
+def scaled_groups(figures: pd.DataFrame, scale: PinnedScale) -> pd.DataFrame:
+    """The scaled counterparts of `mean`, and of SDs and errors, which take no offset."""
+    scaled = scale.points * figures.add_prefix("scaled_")
+    scaled["scaled_mean"] += scale.mean
+    return scaled
+
+
 def groups_table(
     populations: Mapping[Group, Population],
     errors: LinkingError,
@@ -36,8 +43,7 @@ def groups_table(
         total_se = max(distance.se, population.mean_se)
         rows.append((*group, *population, distance.link_se, total_se, distance.df))
     table = pd.DataFrame(rows, columns=["wave", "grade", *Population._fields, "link_se", "total_se", "df"])
-    scaled = scale.points * table.loc[:, "mean":"total_se"].add_prefix("scaled_")
-    scaled["scaled_mean"] += scale.mean
+    scaled = scaled_groups(table.loc[:, "mean":"total_se"], scale)
     return table.drop(columns="df").join([scaled, table["df"]])
 
 
