@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from irt.inference.options import Options
 from irt.inference.result import Population
@@ -22,11 +23,17 @@ def easier(item: Item, logits: float) -> Item:
 
 
 def disturbed(
-    simulation: Simulation, seed: int, *, leaked: int = 0, wobble: float = 0, walk: bool = False
+    simulation: Simulation,
+    seed: int,
+    *,
+    leaked: int = 0,
+    logits: ArrayLike = 1,
+    wobble: float = 0,
+    walk: bool = False,
 ) -> tuple[Simulation, list[str]]:
     """The same students' answers when items change, and the ids of the leaked ones.
 
-    From year two, `leaked` of the highest grade's anchors to year one are a logit easier. Each year every
+    From year two, `leaked` of the highest grade's anchors to year one are `logits` easier. Each year every
     item is off by N(0, `wobble`) logits: from its own value, or with `walk` from last year's.
     """
     rng = np.random.default_rng([seed, 1])
@@ -35,7 +42,7 @@ def disturbed(
     leaks = rng.permutation(sorted(first & second))[:leaked].tolist()
     steps = rng.normal(0, wobble, (len(waves), len(simulation.items)))
     offsets = pd.DataFrame(steps.cumsum(axis=0) if walk else steps, waves, list(simulation.items))
-    offsets.loc[waves[1:], leaks] += 1
+    offsets.loc[waves[1:], leaks] += logits
     tests = {}
     for (wave, grade), students in simulation.abilities.groupby(["wave", "grade"], sort=False):
         paper = [

@@ -5,6 +5,7 @@ python -m benchmarks.linking_studies [STUDY...] [--replications N]
 
 import argparse
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from irt.checking.keys import key_gates
 from irt.files import read_dataset
 from irt.gates import blocking
 from irt.inference.options import Options
+from irt.linking import LinkLimits, trend_gates
 from irt.scoring import Scale, identity_gates, trend_table
 from irt.scoring.abilities import abilities
 from irt.simulation import simulate
@@ -39,11 +41,11 @@ def drift(seeds, screening=True, grades=1, items=30):
     found, others, trends = [], [], []
     for seed in seeds:
         sound = simulate(grades=grades, waves=2, students=1000, items=items, anchors=15, trend=0.2, seed=seed)
-        simulation, leaks = disturbed(sound, seed, leaked=3)
+        simulation, leaked = disturbed(sound, seed, leaked=3)
         history = history_of(simulation, screening=screening)
         dropped = history.waves["2025"].anchors.table.set_index("item_id").status == "dropped"
-        found.append(dropped[leaks].to_numpy())
-        others.append(dropped.drop(leaks).mean())
+        found.append(dropped[leaked].to_numpy())
+        others.append(dropped.drop(leaked).mean())
         trends.append(first_to_last(simulation, history).tail(1))
     trend = pd.concat(trends)
     return {
@@ -53,6 +55,63 @@ def drift(seeds, screening=True, grades=1, items=30):
         "bias": (trend.change - trend.truth).mean(),
         "its error": trend.change.sem(),
         "higher": (trend.verdict == "higher").mean(),
+    }
+
+
+def _leaked_wave(sound, first, seed, leaked, logits):
+    """How far the second wave's trend is from its students' true one, and the gates that block it."""
+    simulation, _ = disturbed(sound, seed, leaked=leaked, logits=logits)
+    history = History(first.bank, dict(first.waves))
+    # Lifting the limit shows what the other gates would have let through.
+    try:
+        linked = history.add("2025", by_wave(simulation)["2025"], limits=LinkLimits(max_camp_distance=1e9))
+    except Blocked:
+        return {"error": np.nan, "camps": False, "trend": False}
+    true_means = sound.abilities.groupby("wave").theta.mean()
+    (camps,) = (gate.value for gate in linked.anchors.gates if gate.name == "anchor_camps")
+    return {
+        "error": abs(linked.fit.groups["G3"].mean - true_means["2025"] + true_means["2024"]),
+        "camps": camps > LinkLimits().max_camp_distance,
+        "trend": bool(
+            blocking(trend_gates(history.populations, "2025", waves=list(history.waves), grades=["G3"]))
+        ),
+    }
+
+
+def leaks(
+    seeds,
+    students=1000,
+    uneven=False,
+    shares=(0.2, 0.3, 0.4, 0.5, 0.6, 0.7),
+    sizes=(0.5, 1, 2),
+    counts=(8, 15, 30),
+):
+    """Many anchors leak in a cohort that is no better. `uneven` leaks are 0.5 to 1.5 times their size."""
+    rows = []
+    for seed, anchors in product(seeds, counts):
+        sound = simulate(grades=1, waves=2, students=students, anchors=anchors, seed=seed)
+        first = History()
+        first.add("2024", by_wave(sound)["2024"])
+        for share, size in product(shares, sizes):
+            leaked = round(share * anchors)
+            logits = size * np.linspace(1 - uneven / 2, 1 + uneven / 2, leaked)
+            design = {"share": share, "logits": size, "anchors": anchors}
+            rows.append(design | _leaked_wave(sound, first, seed, leaked, logits))
+    waves = pd.DataFrame(rows)
+    waves["blocked"] = waves.error.isna() | waves.camps | waves.trend
+    waves["wrong without either gate"] = waves.error > 0.2
+    waves["wrong without trend"] = (waves.error > 0.2) & ~waves.camps
+    waves["wrong"] = (waves.error > 0.2) & ~waves.blocked
+    rates = waves.filter(regex="wrong|blocked")
+    return {
+        **rates.mean(),
+        "largest error without either gate": waves.error.max(),
+        "largest error published": waves.error[~waves.blocked].max(),
+        **{
+            f"by {' and '.join(by)}": "\n"
+            + rates.groupby([waves[key] for key in by]).mean().round(2).to_string()
+            for by in (["share", "logits"], ["anchors"])
+        },
     }
 
 
@@ -70,6 +129,7 @@ def _judged_waves(simulation, options, check):
         for grade, test in tests.items():
             rows = (scores.wave == wave) & (scores.grade == grade)
             scores.loc[rows, ["theta", "theta_se"]] = np.transpose(abilities(test, linked.items[grade]))
+        gates += trend_gates(history.populations, wave, **order)
         yield blocking(gates + identity_gates(scores, wave, **order)), linked.anchors.table
 
 
@@ -178,6 +238,7 @@ SIZES = (200, 1000, 5000)
 STUDIES = {
     "agreement": (agreement, [(10, {})]),
     "drift": (drift, [(200, {}), (50, {"screening": False}), (50, {"grades": 3, "items": 45})]),
+    "leaks": (leaks, [(10, {}), (5, {"uneven": True}), (5, {"students": 250})]),
     "clean": (clean, [(70, {"students": size}) for size in SIZES]),
     "clean-sampled": (clean, [(3, {"students": size, "sampled": True}) for size in SIZES]),
     "coverage": (coverage, [(400, {}), (400, {"leaked": 3, "walk": True})]),

@@ -104,7 +104,7 @@ def score_findings(draft: WaveDraft, result: Result) -> list[Finding]:
     # A change lies between two waves, and stays with the one whose release brought it.
     others = edition.findings(other for other in waves if other != wave)
     told = {finding.gate.detail for _, finding in others if finding.gate.name == "trend"}
-    findings += found("fit", (gate for gate in trends if gate.detail not in told))
+    findings += found("anchors", (gate for gate in trends if gate.detail not in told))
     if rules.growth and len(waves) > 1:
         scores = identified(all_scores(programme, edition))
         findings += _still_waived(

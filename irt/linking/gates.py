@@ -1,4 +1,4 @@
-"""The gates on a link: enough anchors, few dropped, two methods that agree, and a believable trend."""
+"""The gates on a link: enough anchors, few dropped, one camp, two methods that agree, a believable trend."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -10,9 +10,11 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_flow
 
 from irt.connectivity import connectivity_gate
-from irt.gates import Gate, at_least, at_most
+from irt.files.text import listing
+from irt.gates import Gate, Verdict, at_least, at_most
 from irt.inference.result import Population
 from irt.labels import grade_name
+from irt.linking.camps import Camps
 from irt.linking.constants import Link
 from irt.linking.limits import LinkLimits
 from irt.responses import Responses
@@ -20,6 +22,8 @@ from irt.responses import Responses
 # A few stray answers to an item tie nothing.
 MIN_ANCHOR_RESPONSES = 10
 _MOST_NAMED = 20
+# Measurement and linking add to the error of who sat the test, so the usual three would be too few.
+_SAMPLING_ERRORS = 4
 
 
 def block_or_warn(block: Gate, warn: Gate) -> Gate:
@@ -28,8 +32,7 @@ def block_or_warn(block: Gate, warn: Gate) -> Gate:
 
 def _dropped_in(anchors: pd.DataFrame) -> str:
     dropped = anchors.item_id[anchors.status == "dropped"].unique().tolist()
-    more = f" and {len(dropped) - _MOST_NAMED} more" if len(dropped) > _MOST_NAMED else ""
-    return f" Dropped for drift: {', '.join(dropped[:_MOST_NAMED])}{more}." if dropped else ""
+    return f" Dropped for drift: {listing(dropped, _MOST_NAMED)}." if dropped else ""
 
 
 def anchor_counts(
@@ -117,6 +120,23 @@ def share_dropped_gates(anchors: pd.DataFrame, limits: LinkLimits) -> list[Gate]
     return gates
 
 
+def camps_gate(grade: str, camps: Camps | None, screening: bool, limits: LinkLimits) -> Gate:
+    """With `screening` off the user has chosen to keep every anchor, so it only warns."""
+    if camps is None or camps.distance <= limits.max_camp_distance:
+        detail = f"{grade_name(grade)} has no camp of anchors that would give another link."
+        return at_most("anchor_camps", camps.distance if camps else 0, limits.max_camp_distance, detail)
+    detail = (
+        f"{grade_name(grade)} has two camps of anchors, which give different links. "
+        f"{listing(camps.easier, _MOST_NAMED)} have become {camps.jump:.1f} logits easier relative to "
+        f"{listing(camps.harder, _MOST_NAMED)}. The answers cannot tell which camp changed, so the grade's "
+        f"mean may be off by {camps.distance:.2f} SD. Find out which items were exposed, moved or marked "
+        "differently, and give them the role no-anchor. Waive this gate only if the anchors that anchors.csv "
+        "lists as kept are the sound ones."
+    )
+    otherwise: Verdict = "block" if screening else "warn"
+    return at_most("anchor_camps", camps.distance, limits.max_camp_distance, detail, otherwise)
+
+
 def agreement_gate(grade: str, concurrent: Population, chained: Link, limits: LinkLimits) -> Gate:
     """Both links use the same anchors but weigh them differently, so they part when the anchors misfit."""
     gaps = np.abs([concurrent.mean - chained.shift, concurrent.sd - chained.stretch])
@@ -133,6 +153,28 @@ def agreement_gate(grade: str, concurrent: Population, chained: Link, limits: Li
     )
 
 
+def _advised(gate: Gate) -> Gate:
+    advice = " If that is unexpected, check whether the anchors were exposed, moved or marked differently."
+    return gate if gate.verdict == "pass" else gate._replace(detail=gate.detail + advice)
+
+
+def _trend_gate(grade: str, ends: Mapping[str, Population], unit: float, limits: LinkLimits) -> Gate:
+    """The linking error excuses nothing here, since a leak inflates it."""
+    (earlier, before), (later, after) = ends.items()
+    change = (after.mean - before.mean) / unit
+    error = np.sqrt(before.sd**2 / before.n + after.sd**2 / after.n) / unit
+    found = f"{grade_name(grade)} moved by {change:+.2f} SD from wave {earlier} to wave {later}."
+    implausible = (
+        f"{found} A cohort seldom differs so much from the last, but anchors that were exposed, moved or "
+        "marked differently have this effect. Give any such items the role no-anchor. If the change is real, "
+        "waive this gate, or raise `max_trend` where such changes are usual."
+    )
+    block = at_most("trend", abs(change), max(limits.max_trend, _SAMPLING_ERRORS * error), implausible)
+    if block.verdict != "pass":
+        return block
+    return _advised(at_most("trend", abs(change), limits.warn_trend, found, "warn"))
+
+
 def trend_gates(
     populations: Mapping[tuple[str, str], Population],
     wave: str,
@@ -142,20 +184,17 @@ def trend_gates(
     unit: float = 1,
     limits: LinkLimits = LinkLimits(),  # noqa: B008
 ) -> list[Gate]:
-    """Warnings only. No statistic sees all anchors move together, but an odd mean hints at it."""
-    advice = " If that is unexpected, check whether the anchors were exposed, moved or marked differently."
+    """No statistic sees all anchors move together, but an odd mean hints at it."""
     present = [grade for grade in grades if (wave, grade) in populations]
     gates = []
     for grade in present:
         history = [other for other in waves if (other, grade) in populations]
         place = history.index(wave)
         # A back-dated wave has a neighbour on each side.
-        for earlier, later in pairwise(history[max(place - 1, 0) : place + 2]):
-            change = (populations[later, grade].mean - populations[earlier, grade].mean) / unit
-            detail = f"{grade_name(grade)} moved by {change:+.2f} SD from wave {earlier} to wave {later}."
-            gates.append(at_most("trend", abs(change), limits.warn_trend, detail, "warn"))
+        for pair in pairwise(history[max(place - 1, 0) : place + 2]):
+            gates.append(_trend_gate(grade, {end: populations[end, grade] for end in pair}, unit, limits))
     for lower, upper in pairwise(present):
         step = (populations[wave, upper].mean - populations[wave, lower].mean) / unit
         detail = f"Grade {upper} is {abs(step):.2f} SD {'below' if step < 0 else 'above'} grade {lower}."
-        gates.append(at_least("grade_order", step, 0, detail, "warn"))
-    return [gate if gate.verdict == "pass" else gate._replace(detail=gate.detail + advice) for gate in gates]
+        gates.append(_advised(at_least("grade_order", step, 0, detail, "warn")))
+    return gates

@@ -16,8 +16,11 @@ class LinkLimits(Settings):
     warn_anchors: int = Field(10, ge=0)
     max_share_dropped: float = Field(0.5, ge=0, le=1)
     warn_share_dropped: float = Field(0.2, ge=0, le=1)
+    max_camp_distance: float = Field(0.25, gt=0)
+    """From the screened link to that of a camp of anchors which may be the sound one, in the group's SDs."""
     max_link_disagreement: float = Field(0.25, gt=0)
     """Between the concurrent and the chained link, in the group's SDs, beyond two standard errors."""
     warn_link_disagreement: float = Field(0.1, gt=0)
-    warn_trend: float = Field(0.2, gt=0)
+    max_trend: float = Field(0.5, gt=0)
     """A grade's change from one wave to the next, in the reference group's SDs."""
+    warn_trend: float = Field(0.2, gt=0)

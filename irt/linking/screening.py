@@ -10,10 +10,17 @@ import pandas as pd
 from irt.errors import InputError
 from irt.gates import Gate
 from irt.inference.result import Fit, parameter_name
+from irt.linking.camps import find_camps
 from irt.linking.constants import Link
 from irt.linking.drift import place_test
 from irt.linking.error import LinkRecord
-from irt.linking.gates import anchor_count_gates, anchor_counts, connected_gate, share_dropped_gates
+from irt.linking.gates import (
+    anchor_count_gates,
+    anchor_counts,
+    camps_gate,
+    connected_gate,
+    share_dropped_gates,
+)
 from irt.linking.limits import LinkLimits
 from irt.models.item import Item, ItemSpec
 from irt.responses import Responses
@@ -190,7 +197,7 @@ def screen_anchors(
         (group,) = separate[reference].groups.values()
         chain.add(reference, standard[reference], Link(group.sd, group.mean))
 
-    rows, rigid, doubtful = [], set(), {}
+    rows, rigid, doubtful, camps = [], set(), {}, {}
     freed = {grade: standard[grade].keys() & set(barred) for grade in tests}
     while waiting := [grade for grade in tests if grade not in chain.links]:
         grade = max(waiting, key=lambda grade: len(chain.anchors_of(standard[grade])))
@@ -198,7 +205,9 @@ def screen_anchors(
             break
         if sd := chain.known_sd(standard[grade]):
             rigid.add(grade)
-        link, drifts, dropped, doubtful[grade] = place_test(old, standard[grade], sd, screening, limits)
+        placement = place_test(old, standard[grade], sd, screening, limits)
+        link, drifts, dropped, doubtful[grade] = placement
+        camps[grade] = find_camps(old, standard[grade], placement)
         for item_id, drift in drifts.items():
             against = chain.placed[item_id].grade or "bank"
             rows.append((grade, item_id, against, *drift, "dropped" if item_id in dropped else "kept"))
@@ -214,6 +223,7 @@ def screen_anchors(
         connected_gate(tied, bank.keys(), counts),
         *anchor_count_gates(counts, reference, table, limits),
         *share_dropped_gates(table, limits),
+        *(camps_gate(grade, camps[grade], screening, limits) for grade in tests if grade in camps),
     )
     return Anchors(
         table,

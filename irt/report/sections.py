@@ -16,6 +16,7 @@ _MEANINGS = {
     "connected": "Tests that no shared item ties to the scale",
     "anchor_count": "Usable anchors that hold a grade",
     "anchors_dropped": "Share of a grade's anchors that drifted",
+    "anchor_camps": "How far a rival camp of anchors would move a grade, in SDs",
     "link_agreement": "Gap between two ways of linking, beyond chance, in SDs",
     "trend": "A grade's change from one wave to the next, in SDs",
     "grade_order": "A grade's lead over the one below it, in SDs",

@@ -19,7 +19,7 @@ from irt.report.shown import Shown, what_to_show
 from irt.scoring.settings import PinnedScale
 
 _MOST_WARNINGS = 4
-_ON_THE_SCALE = ("trend", "grade_order", "link_agreement", "anchors_dropped")
+_ON_THE_SCALE = ("trend", "grade_order", "link_agreement", "anchors_dropped", "anchor_camps")
 _NOT_GATED = (
     "These estimates are a posterior mode with approximate standard errors. No chains were run and "
     "convergence was not checked, so they cannot be banked or published."

@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import ndtri
 
 from irt import Item
 from irt.linking import LinkLimits
+from irt.linking.camps import find_camps
 from irt.linking.drift import measure_drift, place_test
+from irt.linking.gates import camps_gate
 
 LIMITS = LinkLimits()
 
@@ -52,3 +55,36 @@ def test_no_drifted_anchor_is_left_unless_too_few_remain_to_judge(shifts):
     kept = [drift for key, drift in placement.drifts.items() if key not in placement.dropped]
     assert len(kept) == 2 or max(drift.severity(LIMITS) for drift in kept) <= 1
     assert len(kept) >= 2 and placement.doubtful <= placement.dropped
+
+
+def camps_of(shifts):
+    """Anchors of unlike slopes, each known to 0.1 logits, in a group that is 0.3 SD better."""
+    slopes = np.resize([0.8, 1.5, 1.0, 1.3, 1.1], len(shifts))
+    old = {f"{key:02}": item(f"{key:02}", 0.0, slope, 0.07) for key, slope in enumerate(slopes)}
+    new = {
+        key: item(key, 0.3 * slope + shift, slope, 0.07)
+        for key, slope, shift in zip(old, slopes, shifts, strict=True)
+    }
+    return find_camps(old, new, place_test(old, new, None, True, LIMITS))
+
+
+@pytest.mark.parametrize(
+    ("moved", "logits", "verdict"),
+    [
+        *((moved, logits, "block") for moved in (10, 12, 14) for logits in (0.7, 1, 2)),
+        *((10, logits, "block") for logits in (-1, -2)),
+        *((moved, logits, "pass") for moved in (0, 1, 4) for logits in (0.5, 1, 2, -1)),
+        (7, 2, "pass"),
+    ],
+)
+def test_many_anchors_that_move_together_block_and_a_few_do_not(moved, logits, verdict):
+    camps = camps_of([logits] * moved + [0] * (20 - moved))
+    assert camps_gate("G3", camps, True, LIMITS).verdict == verdict
+    if verdict == "block":
+        assert (camps.easier if logits > 0 else camps.harder) == [f"{key:02}" for key in range(moved)]
+        assert camps_gate("G3", camps, False, LIMITS).verdict == "warn"
+
+
+@pytest.mark.parametrize("spread", [0.2, 0.5])
+def test_anchors_that_all_vary_are_one_camp(spread):
+    assert camps_of(spread * ndtri((np.arange(20) + 0.5) / 20)) is None

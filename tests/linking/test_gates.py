@@ -68,16 +68,33 @@ def test_the_two_links_may_differ_by_sampling_error_and_a_little_more(chained, v
     assert agreement_gate("G5", Population(500, 1, 2, 0.1, 0.1), Link(*chained), LIMITS).verdict == verdict
 
 
-def test_surprising_means_warn_and_never_block():
+def test_surprising_means_warn_and_implausible_ones_block():
     means = {("w2", "G9"): 0, ("w2", "G10"): 1, ("w10", "G9"): 1.5, ("w10", "G10"): 1.3, ("w11", "G10"): 2}
     populations = {group: Population(100, mean, 2, 0.1, 0.1) for group, mean in means.items()}
     gates = trend_gates(populations, "w10", waves=["w2", "w9", "w10", "w11"], grades=["G9", "G10"], unit=2)
     assert [(gate.name, round(gate.value, 2), gate.verdict) for gate in gates] == [
-        ("trend", 0.75, "warn"),
+        ("trend", 0.75, "block"),
         ("trend", 0.15, "pass"),
         ("trend", 0.35, "warn"),
         ("grade_order", -0.1, "warn"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("students", "change", "verdict"),
+    [
+        (5000, 0.45, "warn"),
+        (5000, -0.55, "block"),
+        (30, 0.9, "warn"),
+        (30, 1.1, "block"),
+        (30, np.nan, "block"),
+    ],
+)
+def test_a_trend_blocks_only_when_it_is_large_and_beyond_chance(students, change, verdict):
+    populations = {
+        (wave, "G3"): Population(students, mean, 1, 0, 0) for wave, mean in (("1", 0), ("2", change))
+    }
+    assert [gate.verdict for gate in trend_gates(populations, "2", waves="12", grades=["G3"])] == [verdict]
 
 
 def test_data_without_grades_is_not_called_grade_all():
