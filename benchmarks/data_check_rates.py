@@ -1,6 +1,6 @@
-"""How often the key check and the shifted-columns check block a sound test, and how often a faulty one.
+"""How often the checks on keys, columns and codings block a sound test, and how often a faulty one.
 
-python benchmarks/data_check_rates.py [keys] [shifts]
+python benchmarks/data_check_rates.py [keys] [shifts] [codings] [copies]
 
 A test has 30 four-option items. Right answers follow a 3PL with slopes of lognormal(0.15, 0.4), so some items
 are nearly flat. Wrong ones follow a nominal model whose slopes have the SD `lure`, so that some distractors
@@ -8,6 +8,7 @@ draw the abler students. Schools differ in mean ability (SD 0.5) and in each ite
 """
 
 import sys
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -16,10 +17,12 @@ from scipy.special import expit
 
 from data_checks.batches import batches_of
 from data_checks.checks import STRONG_EVIDENCE
+from data_checks.copies import copy_rows
 from data_checks.sources import compare_sources
 from irt.checking.keys import key_gates
 from irt.files.group import SCORED, Group
 from irt.files.item_table import Entry
+from irt.files.shifts import shifted_sheets
 from irt.gates import blocking
 from irt.models.item import ItemSpec
 
@@ -96,6 +99,43 @@ def _suspects(group):
     return {own.about for own in comparisons if max(own.shifted_columns, own.other_paper) > STRONG_EVIDENCE}
 
 
+def as_numbered(values, keys, school_of):
+    """The keys run from 1 to 4, and `values` from 0 to 9."""
+    group = as_group(values - 1, keys, school_of)
+    entries = tuple(Entry(f"M{item}", key=(str(key + 1),)) for item, key in enumerate(keys))
+    return replace(group, entries=entries, given=np.asfortranarray(values), vocabulary=tuple("0123456789"))
+
+
+def coding_rates(rng, size, items, shifted, replications, others=100):
+    """The shares of files blocked: sound, sound with 0 for no answer, and with `shifted` sheets off by one.
+
+    The file joins `others` sound sheets that never use 0. Its students omit a fifth of the items on average,
+    some far more.
+    """
+    school_of = np.repeat([0, 1], [size, others])
+    off = (np.arange(len(school_of)) < shifted)[:, None]
+    tally = np.zeros(4)
+    for _ in range(replications):
+        answers, keys = draw_answers(rng, school_of)
+        values = answers[:, :items] + 1
+        omitted = rng.random(values.shape) < rng.beta(1, 4, (len(values), 1)) * (school_of == 0)[:, None]
+        for place, own in enumerate((values, values * ~omitted, values - off, values + off)):
+            tally[place] += shifted_sheets(as_numbered(own, keys[:items], school_of))[:size].any()
+    return tally / replications
+
+
+def copy_rates(rng, students, raw, replications):
+    """The shares of sound tests blocked, and of those with one column pasted over another."""
+    school_of, tally = np.zeros(students, int), np.zeros(2)
+    for _ in range(replications):
+        answers, keys = draw_answers(rng, school_of)
+        for place in range(2):
+            group = as_group(answers, keys, school_of, raw)
+            tally[place] += copy_rows(group, batches_of(group))[0]["copied_columns"] > STRONG_EVIDENCE
+            answers[:, 1], keys[1] = answers[:, 0], keys[0]
+    return tally / replications
+
+
 def keys_study(replications=200):
     rng = np.random.default_rng(0)
     print("lure  students  files  sound blocked  wrong key, raw  wrong key, scored")
@@ -117,7 +157,23 @@ def shifts_study(replications=100):
             print(f"{size:11}  {name:20} {sound:14.1%} {found:12.1%}", flush=True)
 
 
+def codings_study(replications=500):
+    rng = np.random.default_rng(0)
+    print("items  file size  shifted sheets  sound blocked  with omissions  0 to 3 blocked  2 to 5 blocked")
+    for items, (size, shifted) in product((30, 15), ((1, 1), (3, 3), (100, 100), (100, 1))):
+        rates = coding_rates(rng, size, items, shifted, replications)
+        print(f"{items:5} {size:10} {shifted:15}", *(f"{rate:15.1%}" for rate in rates), flush=True)
+
+
+def copies_study(replications=200):
+    rng = np.random.default_rng(0)
+    print("students  data     sound blocked  copy blocked")
+    for raw, students in product((True, False), (20, 50, 100, 1000)):
+        sound, found = copy_rates(rng, students, raw, replications)
+        print(f"{students:8}  {'options' if raw else 'scores':8} {sound:13.1%} {found:13.1%}", flush=True)
+
+
 if __name__ == "__main__":
-    studies = {"keys": keys_study, "shifts": shifts_study}
+    studies = {"keys": keys_study, "shifts": shifts_study, "codings": codings_study, "copies": copies_study}
     for name in sys.argv[1:] or studies:
         studies[name]()

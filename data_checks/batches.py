@@ -8,6 +8,7 @@ import numpy as np
 from data_checks.summaries import FEW_ANSWERS, Row
 from irt.files.coding import miscoded_sheets
 from irt.files.group import LEFT_BLANK, NOT_PRESENTED, Group
+from irt.files.shifts import shifted_sheets
 from irt.files.text import canonical, listing
 
 # Fewer students may have left most of a paper blank, or missed every key, for honest reasons.
@@ -53,6 +54,7 @@ def batch_rows(group: Group, batches: list[Batch]) -> Iterator[Row]:
         booklets.setdefault(batch.form, set()).update(batch.items.tolist())
     everyone = sum(tallies)
     miscoded, file_rows = miscoded_sheets(group), group.students["row"].to_numpy()
+    shifts = shifted_sheets(group)
     for batch, tally in zip(batches, tallies, strict=True):
         shown, blank, some_points, more_points = tally
         others_shown, others_blank, others_some, others_more = everyone - tally
@@ -75,8 +77,20 @@ def batch_rows(group: Group, batches: list[Batch]) -> Iterator[Row]:
             "score_range": bool(higher >= 3 * _SURELY_SOME and not more_points.any()),
             "sheet_coding": len(miscoded_rows),
             "miscoded": listing(miscoded_rows[:3], separator=", row "),
+            **_shifted(shifts[batch.students], file_rows[batch.students]),
             **_coding(group, batch.students, spellings),
         }
+
+
+def _shifted(shifts: np.ndarray, file_rows: np.ndarray) -> Row:
+    rows = np.sort(file_rows[shifts != 0])
+    return {
+        "shifted_coding": len(rows),
+        "shifted": listing(rows[:3], separator=", row "),
+        "shift": " or ".join(
+            f"{abs(shift)} {'lower' if shift < 0 else 'higher'}" for shift in np.unique(shifts[shifts != 0])
+        ),
+    }
 
 
 def _tally(outcomes: np.ndarray) -> np.ndarray:

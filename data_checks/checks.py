@@ -118,6 +118,15 @@ def file_checks(limits: DataLimits) -> list[Check]:
             "again with --correction. Declare codes for no answer under `codes:`.",
         ),
         Check(
+            "shifted_coding",
+            0,
+            "block",
+            "{value:sheet numbers its|sheets number their} options {shift} than the keys do, first in row "
+            "{shifted}",
+            "Look for 0 to 3 in place of 1 to 4, or the like, also in the file's other rows, and deliver "
+            "them again with --correction. If every file is affected, renumber the keys in items.csv.",
+        ),
+        Check(
             "score_range",
             0,
             "block",
@@ -151,6 +160,18 @@ SOURCE_CHECKS = [
         "its answers bear no resemblance to those of the rest of the grade",
         "It may be another paper, or have its columns in another order than its header says.",
     ),
+]
+
+
+COPY_CHECKS = [
+    Check(
+        "copied_columns",
+        STRONG_EVIDENCE,
+        "block",
+        "every student has the same answer in these columns, which is far beyond chance",
+        "If one was pasted over another, deliver the file again with --correction. If they are one item, or "
+        "the lost answers cannot be found, give the copy the role `excluded`.",
+    )
 ]
 
 

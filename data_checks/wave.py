@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 import pandas as pd
 
 from data_checks.batches import batch_rows, batches_of
-from data_checks.checks import SOURCE_CHECKS, file_checks, group_checks, item_checks
+from data_checks.checks import COPY_CHECKS, SOURCE_CHECKS, file_checks, group_checks, item_checks
+from data_checks.copies import copy_rows
 from data_checks.limits import DataLimits
 from data_checks.sources import compare_sources
 from data_checks.suite import run_suite
@@ -35,10 +36,12 @@ def check_wave(
     batches = [(group, batches_of(group)) for group in groups]
     files = [row for own in batches for row in batch_rows(*own)]
     sources = [comparison for own in batches for comparison in compare_sources(*own)]
+    copies = [row for own in batches for row in copy_rows(*own)]
     return [
         *run_suite("groups", _groups(groups, previous_sizes or {}, bank, set_aside), group_checks(limits)),
         *run_suite("files", pd.DataFrame(files), file_checks(limits)),
         *run_suite("sources", pd.DataFrame(sources), SOURCE_CHECKS),
+        *run_suite("columns", pd.DataFrame(copies), COPY_CHECKS),
         *gates_of(keys),
         *run_suite("items", _items(groups, keys, bank), item_checks(limits)),
     ]

@@ -16,15 +16,19 @@ _FEWEST_SCORES = 10
 _SHARE_OF_AN_OPTION = 0.01
 
 
-def miscoded_sheets(group: Group) -> np.ndarray:
-    """bool[student]"""
+def choice_items(group: Group) -> list[int]:
     uses = Counter(key for entry in group.entries for key in entry.key)
     # A longer key that no other item has is free text, against which anything is an honest wrong answer.
-    items = [
+    return [
         item
         for item, entry in enumerate(group.entries)
-        if entry.key and not entry.options and all(len(key) == 1 or uses[key] > 1 for key in entry.key)
+        if entry.key and all(len(key) == 1 or uses[key] > 1 for key in entry.key)
     ]
+
+
+def miscoded_sheets(group: Group) -> np.ndarray:
+    """bool[student]"""
+    items = [item for item in choice_items(group) if not group.entries[item].options]
     miscoded = np.zeros(len(group), bool)
     if not items:
         return miscoded

@@ -19,6 +19,7 @@ from irt.files.layout import Layout, gather, missing_role, read_layout, require_
 from irt.files.limits import require_within
 from irt.files.marking import mark
 from irt.files.reading import Reading
+from irt.files.shifts import shifted_sheets
 from irt.files.sittings import Delivery, roll_call
 from irt.files.table import Source
 from irt.files.text import canonical, fold, keyword, listing, points
@@ -89,10 +90,12 @@ def read_dataset(
         require_within(answers.source, len(marked) + len(grades), "tests and booklets")
         for grade in natural_sorted(grades):
             marked.append(mark(find_batches(grades[grade], deliveries, lambda *_: paper, rules, 0), rules))
-    if rows := sorted(row for own in marked for row in own.students["row"][miscoded_sheets(own)]):
+    miscoded = (own.students["row"][miscoded_sheets(own) | (shifted_sheets(own) != 0)] for own in marked)
+    if rows := sorted(row for own in miscoded for row in own):
         notes.append(
             "Warning: some sheets are coded otherwise than the keys, and so count as wrong: "
-            f"{listing(f'row {row}' for row in rows)}. Look for digits in place of letters."
+            f"{listing(f'row {row}' for row in rows)}. Look for digits in place of letters, or "
+            "options numbered from 0 in place of 1."
         )
     for note in notes:
         log.info(note)

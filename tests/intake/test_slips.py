@@ -8,6 +8,7 @@ from data_checks import leading_zero_gates
 from irt.errors import InputError
 from irt.files import read_dataset
 from irt.files.coding import miscoded_sheets
+from irt.files.shifts import shifted_sheets
 from tests.intake.exams import chosen, findings, item_ids, keys_of, scored
 
 
@@ -74,6 +75,87 @@ def test_wrong_free_text_is_no_coding(folder, keys):
         frame[item_id] = np.where(frame[item_id] == 1, key, rng.integers(0, 100, 2000).astype(str))
     folder.items(12, key=dict(zip(item_ids(12), keys, strict=True)))
     assert not miscoded_sheets(folder.group(frame)).any()
+
+
+def numbered(students, options, items=30, **who):
+    """Under `keys_of` the same place is right, however the options are spelled."""
+    return chosen(scored(students, items, **who), options)
+
+
+@pytest.mark.parametrize(
+    ("keys", "typed", "said"),
+    [
+        ("1234", "0123", "1 lower"),
+        ("0123", "1234", "1 higher"),
+        ("12345", "34567", "2 higher"),
+        ("ABCD", "BCDE", "1 higher"),
+        ("12", "01", "1 lower"),
+    ],
+)
+def test_a_small_file_in_a_shifted_coding_blocks_by_name(folder, keys, typed, said):
+    folder.items(30, key=keys_of(30, keys))
+    detail = findings(folder.gates(numbered(100, keys), numbered(3, typed, seed=1, first=100)))[
+        "shifted_coding"
+    ]
+    assert f"file b.csv: 3 sheets number their options {said} than the keys do, first in row 2" in detail
+    assert "a.csv" not in detail
+
+
+@pytest.mark.parametrize("listed", [{}, {"options": "1 2 3 4"}])
+def test_a_code_for_no_answer_does_not_hide_a_whole_shifted_group(folder, listed):
+    folder.items(30, key=keys_of(30, "1234"), **listed)
+    folder.rules(codes={"omitted": [0]})
+    assert (shifted_sheets(folder.group(numbered(40, "0123"))) == -1).all()
+
+
+def test_only_the_shifted_sheets_of_a_file_are_named(folder):
+    folder.items(30, key=keys_of(30, "1234"))
+    frame = pd.concat([numbered(500, "1234"), numbered(2, "0123", seed=1, first=500, ability=1)])
+    assert np.flatnonzero(shifted_sheets(folder.group(frame))).tolist() == [500, 501]
+
+
+@pytest.mark.parametrize("declared", [False, True])
+@pytest.mark.parametrize("code", "059")
+def test_omissions_are_no_shift(folder, code, declared):
+    folder.items(30, key=keys_of(30, "1234"))
+    folder.rules(codes={"omitted": [code] * declared})
+    late, rng = numbered(40, "1234", seed=1, first=100, ability=-1), np.random.default_rng(0)
+    late.iloc[:, 1:] = np.where(
+        rng.random((40, 30)) < np.linspace(0, 0.8, 40)[:, None], code, late.iloc[:, 1:]
+    )
+    late = with_sheet(late, "2" * 22 + code * 8)  # One option all the way down, until time ran out.
+    assert not shifted_sheets(folder.group(numbered(100, "1234"), late)).any()
+
+
+def test_an_analyst_is_told_of_a_shifted_coding(folder):
+    folder.items(30, key=keys_of(30, "1234"))
+    (note,) = read_dataset(folder.write("a.csv", numbered(40, "0123")), items=folder.path / "items.csv").notes
+    assert "numbered from 0" in note
+
+
+def with_copy(frame):
+    return frame.assign(M105=frame["M102"])
+
+
+@pytest.mark.parametrize(
+    ("files", "about"),
+    [
+        ([with_copy(scored())], "grade all, file a.csv"),
+        ([scored(), with_copy(scored(seed=1, first=200))], "grade all, file b.csv"),
+        ([with_copy(scored(20, seed=file, first=20 * file)) for file in range(10)], "grade all"),
+    ],
+)
+def test_a_column_that_repeats_another_blocks_by_name(folder, files, about):
+    assert findings(folder.gates(*files))["copied_columns"].startswith(f"{about}, items M102, M105: ")
+
+
+def test_columns_that_may_agree_by_chance_do_not_block(folder):
+    easy = scored(1000).assign(M102=[0] * 2 + [1] * 998)
+    # Absences entered as zeros make any two easy items agree on both scores.
+    absent = scored(1000).assign(M102=1)
+    absent.iloc[:300, 1:] = 0
+    for frame in (scored(15), easy, absent):
+        assert "copied_columns" not in findings(folder.gates(with_copy(frame)))
 
 
 def with_ids(ids, **labels):
