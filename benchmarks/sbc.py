@@ -1,7 +1,7 @@
 """Simulation-based calibration (Talts and others, 2018): python -m benchmarks.sbc [REPLICATIONS] [DESIGN...]
 
-Truth is drawn from the priors, written out again here in NumPy. If the posterior is right, the truth's rank
-among the draws is uniform, for each parameter and for the log-likelihood.
+Truth is drawn from the default priors, written out again here in NumPy. If the posterior is right,
+the truth's rank among the draws is uniform, for each parameter and for the log-likelihood.
 """
 
 import sys
@@ -13,34 +13,37 @@ import pandas as pd
 from scipy import stats
 from scipy.special import expit, log_softmax, logsumexp
 
-from irt import Item, Options, Priors, calibrate
+from irt import Item, Options, calibrate
 from irt.inference import calibration
 from irt.inference.blocks import patterns_of
+from irt.models import FAMILIES
 from irt.models.item import log_probabilities
 from irt.simulation import draw_responses
 
 LEVEL = 0.01
 STUDENTS, ITEMS = 200, 6
-DESIGNS = {"2pl": 2, "3pl": 2, "grm": 4, "gpcm": 3, "two groups": 2}
+DESIGNS = {"2pl": 2, "3pl": 2, "5pl": 2, "grm": 4, "gpcm": 3, "two groups": 2}
 FAULT = "2pl, every student counted twice"
 # One short run of each chain, of which every fourth draw is ranked.
 SAMPLER, THIN = {"draws": 96, "max_draws": 96}, 4
-ORDINARY = Priors(slope="lognormal(0.2, 0.3)", location="normal(0, 1.25)")
 NODES = np.linspace(-5, 5, 31)
 
 
-def true_items(rng, model, categories, priors):
-    by_default = priors == Priors()
-    centre, spread = (rng.normal(0.1, 0.75), 0.6) if by_default else (0.2, 0.3)
-    for number in range(ITEMS):
-        intercepts = rng.normal(0, 2.5 if by_default else 1.25, categories - 1)
+def true_items(rng, model, categories, centre, ids):
+    for item_id in ids:
+        intercepts = rng.normal(0, 2.5, categories - 1)
+        shape = {
+            "c": expit(rng.normal(-1.4, 0.5)),
+            "d": expit(rng.normal(3, 0.5)),
+            "e": rng.lognormal(0, 0.25),
+        }
         yield Item(
-            f"I{number}",
+            item_id,
             model,
             tuple(range(categories)),
-            slope=rng.lognormal(centre, spread),
+            slope=rng.lognormal(centre, 0.6),
             intercepts=tuple(np.sort(intercepts)[::-1] if model == "grm" else intercepts),
-            c=expit(rng.normal(-1.4, 0.5)) if model == "3pl" else 0,
+            **{name: shape[name] for name in FAMILIES[model].shape},
         )
 
 
@@ -62,23 +65,22 @@ def log_likelihood(groups, vectors, populations):
 def ranks(design, seed):
     """The truth's place among the draws, between 0 and 1, for each quantity."""
     rng = np.random.default_rng([seed, *design.encode()])
-    model = design if design in ("3pl", "grm", "gpcm") else "2pl"
-    priors = Priors() if design == "2pl" else ORDINARY
-    items = list(true_items(rng, model, DESIGNS.get(design, 2), priors))
+    model = design if design in FAMILIES else "2pl"
+    centre = rng.normal(0.1, 0.75)
+    items = list(true_items(rng, model, DESIGNS.get(design, 2), centre, (f"I{j}" for j in range(ITEMS))))
     truth = {"first": (0, 1)}
     if design == "two groups":
         truth["second"] = (rng.normal(0, 2), rng.lognormal(0, 0.4))
     papers = {"first": items}
     if design == "two groups":
         # The second group's own items have their priors in its units.
-        own = [item.rescaled(*truth["second"][::-1]) for item in true_items(rng, model, 2, priors)]
-        own = [Item(f"J{j}", slope=item.slope, intercepts=item.intercepts) for j, item in enumerate(own[:2])]
+        own = [item.rescaled(*truth["second"][::-1]) for item in true_items(rng, model, 2, centre, "JK")]
         papers["second"], items = items[2:] + own, items + own
     groups = {
         label: draw_responses(rng, papers[label], rng.normal(*truth[label], STUDENTS)) for label in truth
     }
     with patch.object(calibration, "patterns_of", counted_twice) if design == FAULT else nullcontext():
-        fit = calibrate(groups, options=Options(priors=priors, sampler=SAMPLER))
+        fit = calibrate(groups, options=Options(sampler=SAMPLER))
 
     vectors = {item.item_id: np.c_[item.vector, fit.item_draws(item.item_id)[:, ::THIN]] for item in items}
     populations = {label: np.c_[truth[label], fit.group_draws(label)[:, ::THIN]] for label in truth}

@@ -101,7 +101,7 @@ def pack(design: Design, groups: Sequence[Patterns]) -> Packed:
 
 def pack_sample(design: Design, groups: Sequence[Patterns]) -> Packed | None:
     """Patterns come in the order of their hashes, so the first are a fair sample. None if it saves little."""
-    sizes = [min(max(len(group.weight) // 16, 1024), 4096, len(group.weight)) for group in groups]
+    sizes = [min(max(len(group.weight) // 10, 2048), 4096, len(group.weight)) for group in groups]
     if 3 * sum(sizes) > sum(len(group.weight) for group in groups):
         return None
     sample = [

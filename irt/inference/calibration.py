@@ -14,7 +14,6 @@ from threadpoolctl import threadpool_limits
 from irt.connectivity import connectivity_gate
 from irt.errors import Blocked, InputError
 from irt.gates import Gate, at_most, blocking
-from irt.inference.bends import straightened
 from irt.inference.blocks import Patterns, pack, pack_sample, patterns_of
 from irt.inference.design import Design, design_of
 from irt.inference.grid import Summit, check_grid, mode_on_sound_grid, nodes_for
@@ -145,9 +144,6 @@ def _sampled_fit(summit: Summit, options: Options, origin: _Origin) -> Fit:
 
     posterior, mode = summit.posterior, summit.mode
     parameters = Parameters(posterior.design)
-    if any(posterior.design.specs[item_id].family.shape for item_id in posterior.design.free_ids):
-        posterior = straightened(posterior, mode)
-        mode = find_mode(posterior, mode.point, mode.root)
     drawn = sample(
         np.random.default_rng(origin.seed), posterior, mode, options, bool(blocking([summit.gate]))
     )
@@ -155,7 +151,7 @@ def _sampled_fit(summit: Summit, options: Options, origin: _Origin) -> Fit:
     gates = [*drawn.gates, check_grid(posterior, drawn.mean, mode.root)[1]]
     values, covariance = _moments(drawn.draws)
     if options.item_estimates == "map":
-        stated = find_mode(replace(summit.posterior, as_stated=True), summit.mode.point, summit.mode.root)
+        stated = find_mode(replace(posterior, as_stated=True), mode.point, mode.root)
         values = parameters.at(stated.point)
         gates.append(_mode_gate(stated.remaining))
     fit = _summary(parameters, values, covariance, drawn.draws, options.method, origin)

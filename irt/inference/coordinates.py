@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irt.inference.design import Arrays, Bend, Bucket, GroupArrays, ItemArrays, Layout
+from irt.inference.design import Arrays, Bucket, GroupArrays, ItemArrays, Layout
 from irt.inference.priors import Prior
 from irt.models.family import Array, log_sigmoid
 
@@ -39,10 +39,9 @@ def constrain(layout: Layout, arrays: Arrays, vector: Array) -> Values:
     items = []
     for bucket, own, start in zip(layout.buckets, arrays.items, layout.starts, strict=False):
         rows = xp.split(vector[..., start : start + bucket.rows * bucket.size], bucket.rows, axis=-1)
-        rows, of_bend = straighten(bucket, own.bend, list(rows))
-        values, jacobian = _item_values(layout, bucket, rows)
+        values, jacobian = _item_values(layout, bucket, list(rows))
         items.append(tie_slopes(bucket, own, values, common, sd))
-        log_jacobian = log_jacobian + ((jacobian + of_bend) * own.free).sum(axis=-1)
+        log_jacobian = log_jacobian + (jacobian * own.free).sum(axis=-1)
     return Values(vector[..., 0], common, shift, ratio, mean, sd, items, log_jacobian)
 
 
@@ -70,26 +69,6 @@ def on_common_scale(
     intercepts = [intercept - slope * mean[..., own.home] for intercept in values[1 : bucket.categories]]
     moved = [slope, *intercepts, *values[bucket.categories :]]
     return [xp.where(own.free, value, fixed) for value, fixed in zip(moved, own.fixed, strict=True)]
-
-
-def straighten(bucket: Bucket, bend: Bend, rows: list[Array]) -> tuple[list[Array], Array]:
-    """Evens out the skew of c, d and e, and follows the ridge along which each trades against the curve.
-
-    The ridge is nearly straight in the odds of c and of 1 - d, but not in their logits. Moving the slope and
-    the intercept from its tangent onto it changes no volume. Also returns the log Jacobian.
-    """
-    xp = rows[0].__array_namespace__()
-    log_jacobian = 0.0
-    for place, name in enumerate(bucket.family.shape):
-        mode, sd, stretch, skew, rates = (part[place] for part in bend)
-        straight = (rows[2 + place] - mode) / sd
-        rounded = xp.sqrt(straight**2 + 1)
-        away = sd * (stretch * straight + skew * (rounded - 1))
-        log_jacobian = log_jacobian + xp.log(stretch + skew * straight / rounded)
-        ridge = away if name == "e" else xp.expm1(away) if name == "c" else -xp.expm1(-away)
-        rows[:2] = [row + rate * (ridge - sd * straight) for row, rate in zip(rows, rates, strict=False)]
-        rows[2 + place] = mode + away
-    return rows, log_jacobian
 
 
 def _slope(prior: Prior, coordinate: Array) -> tuple[Array, Array]:

@@ -80,22 +80,6 @@ class GroupArrays(NamedTuple):
     ratio_scale: Array
 
 
-class Bend(NamedTuple):
-    """[shape parameter, item]: see `coordinates.straighten`."""
-
-    mode: Array
-    sd: Array
-    stretch: Array
-    skew: Array
-    rates: Array
-    """[shape parameter, 2, item]: how fast the slope's and the intercept's coordinates move with it."""
-
-    @classmethod
-    def none(cls, shapes: int, items: int) -> "Bend":
-        size = shapes, items
-        return cls(np.zeros(size), np.ones(size), np.ones(size), np.zeros(size), np.zeros((shapes, 2, items)))
-
-
 class ItemArrays(NamedTuple):
     """[item] for one bucket, unless said otherwise."""
 
@@ -108,7 +92,6 @@ class ItemArrays(NamedTuple):
     location_mean: Array
     """[step, item], as is `location_sd`, which is 0 for a flat prior."""
     location_sd: Array
-    bend: Bend
     pair_item: Array
     pair_group: Array
 
@@ -288,7 +271,6 @@ def _item_arrays(
         on_common_scale=np.zeros(size, bool),
         location_mean=np.full((steps, size), mean),
         location_sd=np.full((steps, size), sd),
-        bend=Bend.none(len(bucket.family.shape), size),
         pair_item=pair_item,
         pair_group=pair_group,
     )

@@ -90,6 +90,12 @@ def _added(counts: Array, cells: Array, gains: Array) -> Array:
     return counts.at[cells].add(gains)
 
 
+def _totals(students: Array, differs: Array) -> Array:
+    """[difference, chain, node]. With the operands the other way round, XLA takes three times as long."""
+    chains, nodes, patterns = students.shape
+    return (students.reshape(-1, patterns) @ differs.T).T.reshape(-1, chains, nodes)
+
+
 def _general(changes: Array, base: Array, differs: Array, weight: Array, precision: Precision) -> Summed:
     """For changes[difference, chain, node] and base[chain, node]."""
     xp = changes.__array_namespace__()
@@ -104,7 +110,7 @@ def _general(changes: Array, base: Array, differs: Array, weight: Array, precisi
 
     def spread() -> tuple[Array, Array]:
         students = heights * (weight.astype(precision) / area)
-        return xp.tensordot(differs, students, (1, 2)).astype(float), students.sum(axis=2).astype(float)
+        return _totals(students, differs).astype(float), students.sum(axis=2).astype(float)
 
     return Summed((xp.log(area).astype(float) + peak)[:, 0], spread)
 
@@ -124,8 +130,10 @@ def _linear(changes: Array, base: Array, differs: Array, weight: Array, precisio
         number = jnp.arange(last + 1.0)[:, None]
         logs = base[..., None] + number * rise[:, None] - log_area[:, None]
         students = jnp.exp(logs.astype(precision)) * weight.astype(precision)
-        share = (students * (number / last).astype(precision)).sum(axis=1)
-        ends = jnp.tensordot(differs, jnp.stack([weight - share, share], axis=1), (1, 2))
+        height = (number / last).astype(precision)
+        # XLA fuses this sum well for several chains, and takes six times as long over it for one.
+        share = (height.T @ students)[:, 0] if len(base) == 1 else (students * height).sum(axis=1)
+        ends = _totals(jnp.stack([weight - share, share], axis=1), differs)
         return jnp.zeros_like(changes).at[..., ::last].set(ends), students.sum(axis=2).astype(float)
 
     return Summed(start + log_area, spread)

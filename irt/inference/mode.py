@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
+from irt.inference.curvature import hessian_at
 from irt.inference.posterior import Posterior
-from irt.inference.surrogate import curvature, surrogate_at
+from irt.inference.surrogate import surrogate_at
 from irt.models.family import Array
 
 _ROUNDS = 6
@@ -26,27 +27,19 @@ class Mode(NamedTuple):
 
 def find_mode(posterior: Posterior, point: np.ndarray, root: np.ndarray | None = None) -> Mode:
     """Quasi-Newton steps in coordinates whitened by the surrogate's cheap curvature, then Newton's own."""
-    students = sum(map(len, posterior.design.groups.values()))
-    # More students make the potential more nearly quadratic and its rounding errors larger.
-    step = float(np.clip(np.sqrt(students) / 1000, 0.02, 0.5))
     if root is None:
+        students = sum(map(len, posterior.design.groups.values()))
         counts = posterior.exact(posterior.repeated(point))[2]
         scale = np.eye(len(point)) / np.sqrt(students)
         root = _whitened(scale, surrogate_at(posterior, point, scale, counts).hessian)
     for _ in range(_ROUNDS):
         point = _descend(posterior, point, root)
-        root = _whitened(root, _hessian(posterior, point, root, step))
+        root = _whitened(root, hessian_at(posterior, point, root))
         mode, moved = _polish(posterior, point, root)
         point = mode.point
         if moved < 0.5 and mode.remaining < TOLERANCE:
             break
     return mode
-
-
-def _hessian(posterior: Posterior, point: np.ndarray, root: np.ndarray, step: float) -> np.ndarray:
-    return curvature(
-        lambda u: posterior.exact(point + u @ root.T)[1] @ root, len(point), posterior.width, step
-    )
 
 
 def _whitened(root: np.ndarray, hessian: np.ndarray) -> np.ndarray:

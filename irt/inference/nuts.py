@@ -1,4 +1,4 @@
-"""NumPyro's NUTS on the whitened posterior, for shapes that split HMC cannot follow."""
+"""NumPyro's NUTS on the warped posterior, for shapes that split HMC cannot follow."""
 
 from collections.abc import Iterator
 
@@ -8,17 +8,14 @@ import numpy as np
 from numpyro.infer import NUTS
 
 from irt.inference.likelihood import marginal
-from irt.inference.mode import Mode
 from irt.inference.model import potential
-from irt.inference.posterior import Posterior
 from irt.inference.split_hmc import Draw
-from irt.inference.tuning import overdispersed
+from irt.inference.tuning import EXACT, Tuner
 from irt.models.family import Array
 
 
-def nuts_chains(
-    rng: np.random.Generator, posterior: Posterior, mode: Mode, warmup: int, acceptance: float
-) -> Iterator[Draw]:
+def nuts_chains(tuner: Tuner, warmup: int, acceptance: float) -> Iterator[Draw]:
+    posterior, frame = tuner.posterior, tuner.frame(EXACT, True)
     design = posterior.design
     arrays, nodes, packed = jax.device_put((design.arrays, posterior.nodes, posterior.packed))
 
@@ -28,20 +25,19 @@ def nuts_chains(
         return value[0] + (counts[0] * (table - held)).sum()
 
     def whitened(position: Array) -> Array:
-        vector = (
-            jnp.zeros(design.layout.starts[-1]).at[design.free_slots].set(mode.point + mode.root @ position)
-        )
-        return potential(design.layout, arrays, nodes, likelihood, 0.0, vector)[0]
+        mapped = frame(position[None])
+        vector = jnp.zeros(design.layout.starts[-1]).at[design.free_slots].set(mapped.points[0])
+        return potential(design.layout, arrays, nodes, likelihood, 0.0, vector)[0] - mapped.log_volume[0]
 
     kernel = NUTS(
         potential_fn=jax.jit(whitened), step_size=0.3, target_accept_prob=acceptance, max_tree_depth=8
     )
-    keys = jax.random.split(jax.random.key(rng.integers(2**32)), posterior.width)
-    state = kernel.init(keys, warmup, overdispersed(rng, posterior.width, len(mode.point)))
+    keys = jax.random.split(jax.random.key(tuner.rng.integers(2**32)), posterior.width)
+    state = kernel.init(keys, warmup, tuner.overdispersed())
     advance = jax.jit(lambda state: kernel.sample(state, (), {}))
     for _ in range(warmup):
         state = advance(state)
     while True:
         state = advance(state)
         position, accepted, diverged = map(np.asarray, (state.z, state.accept_prob, state.diverging))
-        yield Draw(position, accepted, diverged, int(state.num_steps.max()))
+        yield Draw(frame(position).points, accepted, diverged, int(state.num_steps.max()))

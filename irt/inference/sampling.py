@@ -18,7 +18,7 @@ from irt.inference.parameters import Parameters
 from irt.inference.posterior import Posterior
 from irt.inference.result import Attempt
 from irt.inference.split_hmc import Draw
-from irt.inference.tuning import EXACT, SAMPLED, SURROGATE, tuned_chains
+from irt.inference.tuning import SAMPLED, SURROGATE, Tuner
 
 _NUTS_WARMUP = 300
 _GROWTH = 1.25
@@ -48,9 +48,9 @@ def sample(
     doomed = doomed or sampler.chains < MIN_CHAINS or ess_needed(sampler.chains, options.limits) > most
     attempts: tuple[Attempt, ...] = ()
     spent: set[str] = set()
-    for name, chains in _samplers(rng, posterior, mode, options, spent):
+    for name, chains in _samplers(Tuner(rng, posterior, mode), options, spent):
         budget = sampler.draws if doomed else _budget(name, options)
-        latest = _run(name, _with_progress(name, chains), budget, posterior, mode, options)
+        latest = _run(name, _with_progress(name, chains), budget, Parameters(posterior.design), options)
         attempts += latest.attempts
         if doomed or not blocking(latest.gates):
             break
@@ -59,25 +59,16 @@ def sample(
     return latest._replace(attempts=attempts)
 
 
-def _samplers(
-    rng: np.random.Generator, posterior: Posterior, mode: Mode, options: Options, spent: set[str]
-) -> Iterator[tuple[str, Iterator[Draw]]]:
+def _samplers(tuner: Tuner, options: Options, spent: set[str]) -> Iterator[tuple[str, Iterator[Draw]]]:
     """Each with ever smaller steps, until it is in `spent` for mixing too slowly."""
     warmup = options.sampler.warmup
     if options.method == "mcmc":
-        for name, chains in tuned_chains(rng, posterior, mode, warmup or 0):
-            if name not in spent:
-                yield name, chains
-            if EXACT in spent:
-                break
+        yield from tuner.rungs(warmup or 0, spent)
     from irt.inference.nuts import nuts_chains
 
     for acceptance in (0.8, 0.95):
         if "NUTS" not in spent:
-            yield (
-                "NUTS",
-                nuts_chains(rng, posterior, mode, _NUTS_WARMUP if warmup is None else warmup, acceptance),
-            )
+            yield "NUTS", nuts_chains(tuner, _NUTS_WARMUP if warmup is None else warmup, acceptance)
 
 
 def _budget(name: str, options: Options) -> int:
@@ -90,17 +81,15 @@ def _budget(name: str, options: Options) -> int:
     )
 
 
-def _run(
-    name: str, chains: Iterator[Draw], budget: int, posterior: Posterior, mode: Mode, options: Options
-) -> Sample:
+def _run(name: str, chains: Iterator[Draw], budget: int, parameters: Parameters, options: Options) -> Sample:
     """Continues the same chains until they pass, diverge or stick, or cannot pass within the budget."""
-    sampler, limits, parameters = options.sampler, options.limits, Parameters(posterior.design)
+    sampler, limits = options.sampler, options.limits
     history: list[Draw] = []
     attempts, length = [], sampler.draws
     while True:
         history += (stretch := list(islice(chains, length * sampler.thin - len(history))))
-        positions = np.stack([draw.position for draw in history[sampler.thin - 1 :: sampler.thin]], axis=1)
-        points = mode.point + positions[: sampler.chains] @ mode.root.T
+        kept = history[sampler.thin - 1 :: sampler.thin]
+        points = np.stack([draw.position[: sampler.chains] for draw in kept], axis=1)
         draws = parameters.at(points)
         worst = float(r_hat(draws[..., suspects(draws)]).max())
         divergences = int(np.sum([draw.diverged[: sampler.chains] for draw in history]))

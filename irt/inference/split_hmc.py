@@ -12,8 +12,9 @@ import numpy as np
 
 _DIVERGENCE = 1000.0
 
-Guide = Callable[[np.ndarray], tuple[np.ndarray, Callable[[], np.ndarray]]]
-"""Gives the gradient to follow at some positions, and a way to get their exact potential if it is wanted."""
+Guidance = tuple[np.ndarray, Callable[[], np.ndarray]]
+"""The gradient to follow at some positions, and a way to get their exact potential if it is wanted."""
+Guide = Callable[[np.ndarray], Guidance]
 
 
 class State(NamedTuple):

@@ -12,17 +12,16 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from irt.inference.curvature import differences
 from irt.inference.posterior import Posterior
 from irt.models.family import Array
 
-Gradient = Callable[[np.ndarray], np.ndarray]
-
 
 class Surrogate(NamedTuple):
-    """In the coordinates u of point + root @ u."""
-
-    gradient: Gradient
+    gradient: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, Array]]
+    """For positions and their points, its part in the points and its part in the positions."""
     hessian: np.ndarray
+    """In the positions u of point + root @ u."""
 
 
 def surrogate_at(posterior: Posterior, point: np.ndarray, root: np.ndarray, counts: Array) -> Surrogate:
@@ -33,29 +32,25 @@ def surrogate_at(posterior: Posterior, point: np.ndarray, root: np.ndarray, coun
     first, second = -posterior.completed(posterior.repeated(point), counts).by_move[0] / students
     second = second + 1
 
-    def joint(u: np.ndarray) -> np.ndarray:
-        moves = u[:, size:].reshape(len(u), 2, -1) / np.sqrt(students)
-        completed = posterior.completed(point + u[:, :size] @ root.T, counts, moves=moves)
+    def joint(points: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        moves = moves.reshape(len(points), 2, -1) / np.sqrt(students)
+        completed = posterior.completed(points, counts, moves=moves)
         shift, stretch = moves[:, 0], np.exp(moves[:, 1])
         of_prior = np.stack(
             [shift + stretch * first, stretch * (shift * first + stretch * second) - 1], axis=1
         )
         by_move = (completed.by_move + students * of_prior) / np.sqrt(students)
-        return np.hstack([completed.gradient @ root, by_move.reshape(len(u), -1)])
+        return completed.gradient, by_move.reshape(len(points), -1)
 
-    hessian = curvature(joint, size + 2 * len(students), posterior.width, step=1e-4)
+    def whitened(u: np.ndarray) -> np.ndarray:
+        by_point, by_move = joint(point + u[:, :size] @ root.T, u[:, size:])
+        return np.hstack([by_point @ root, by_move])
+
+    hessian = differences(whitened, size + 2 * len(students), posterior.width)
     best_moves = -np.linalg.solve(hessian[size:, size:], hessian[size:, :size]).T
 
-    def gradient(u: np.ndarray) -> np.ndarray:
-        both = joint(np.hstack([u, u @ best_moves]))
-        return both[:, :size] + both[:, size:] @ best_moves.T
+    def gradient(u: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        by_point, by_move = joint(points, u @ best_moves)
+        return by_point, by_move @ best_moves.T
 
     return Surrogate(gradient, hessian[:size, :size] + best_moves @ hessian[size:, :size])
-
-
-def curvature(gradient: Gradient, size: int, width: int, step: float) -> np.ndarray:
-    """The Hessian at 0 by forward differences, `width` directions at a time."""
-    points = step * np.eye(-(-(size + 1) // width) * width, size)
-    gradients = np.concatenate([gradient(batch) for batch in points.reshape(-1, width, size)])
-    hessian = (gradients[:size] - gradients[size]) / step
-    return (hessian + hessian.T) / 2

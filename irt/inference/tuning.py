@@ -1,62 +1,91 @@
 """Warm-up for split HMC: the cheapest gradient and the fewest steps that are accepted often enough."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 import numpy as np
 
-from irt.inference.guides import exact_guide, sampled_guide, surrogate_guide
+from irt.inference.guides import exact_force, guide_in, sampled_force, surrogate_force
 from irt.inference.mode import Mode
 from irt.inference.posterior import Posterior
 from irt.inference.split_hmc import Draw, Guide, chain
+from irt.inference.warp import Frame, Warp, whitening
+from irt.inference.warp_fitting import fit_warp
 
 SURROGATE, SAMPLED, EXACT = "split HMC, surrogate gradient", "split HMC, sampled gradient", "split HMC"
-_GUIDES = {SURROGATE: surrogate_guide, SAMPLED: sampled_guide, EXACT: exact_guide}
-# Each rung: the gradient, the steps a draw, and the acceptance that it must reach.
+_FORCES = {SURROGATE: surrogate_force, SAMPLED: sampled_force, EXACT: exact_force}
+# Each rung: the gradient, whether a warp is fitted to it, the steps a draw, and the acceptance to reach.
 _LADDER = (
-    (SURROGATE, 2, 0.85),
-    (SAMPLED, 3, 0.8),
-    (SAMPLED, 6, 0.8),
-    (EXACT, 3, 0.88),
-    (EXACT, 6, 0.85),
-    (EXACT, 12, 0.8),
-    (EXACT, 24, 0.8),
-    (EXACT, 48, 0.7),
+    (SURROGATE, False, 2, 0.88),
+    (SURROGATE, True, 2, 0.85),
+    (SAMPLED, True, 2, 0.88),
+    (SAMPLED, True, 3, 0.85),
+    (SAMPLED, True, 5, 0.78),
+    (EXACT, True, 2, 0.9),
+    (EXACT, True, 3, 0.92),
+    (EXACT, True, 5, 0.9),
+    (EXACT, True, 10, 0.85),
+    (EXACT, True, 20, 0.8),
+    (EXACT, True, 48, 0.7),
 )
+# Below this acceptance the fault is the surrogate's own, which no warp mends.
+_WORTH_WARPING = 0.6
 _TRIAL = 12
 _OVERDISPERSION = 1.5
 
 
-def overdispersed(rng: np.random.Generator, chains: int, size: int) -> np.ndarray:
-    return _OVERDISPERSION * rng.standard_normal((chains, size))
+class Tuner:
+    """Builds each gradient and its warp when first needed, and once."""
+
+    def __init__(self, rng: np.random.Generator, posterior: Posterior, mode: Mode) -> None:
+        self.rng, self.posterior, self.mode = rng, posterior, mode
+        self._force = cache(lambda name: _FORCES[name](posterior, mode))
+        self.frame = cache(self._frame)
+
+    def overdispersed(self) -> np.ndarray:
+        return _OVERDISPERSION * self.rng.standard_normal((self.posterior.width, len(self.mode.point)))
+
+    def rungs(self, warmup: int, spent: set[str]) -> Iterator[tuple[str, Iterator[Draw]]]:
+        """Warmed-up chains, in the model's coordinates. Asking again starts afresh on a higher rung."""
+        design, position = self.posterior.design, None
+        # Expected counts that stay put cannot follow the long ridge of an asymptote.
+        has_shape = any(design.specs[item_id].family.shape for item_id in design.free_ids)
+        usable = {SURROGATE: not has_shape, SAMPLED: self.posterior.sample is not None, EXACT: True}
+        for name, warped, steps, enough in _LADDER:
+            if name in spent or not usable[name]:
+                continue
+            frame = self.frame(name, warped)
+            if position is None:
+                position = self._drawn_in(guide_in(frame, self._force(EXACT)))
+            draws = chain(self.rng, guide_in(frame, self._force(name)), position, steps)
+            trial = list(islice(draws, _TRIAL))
+            position = trial[-1].position
+            acceptance = float(np.mean([draw.acceptance for draw in trial]))
+            usable[SURROGATE] &= acceptance > _WORTH_WARPING
+            if acceptance >= enough and not any(draw.diverged.any() for draw in trial):
+                kept = islice(draws, max(warmup - _TRIAL, 0), None)
+                yield name, map(partial(_in_points, frame), kept)
+
+    def _frame(self, name: str, warped: bool) -> Frame:
+        if not warped:
+            return whitening(self.mode)
+        warp = Warp.around(self.posterior.design, self.mode)
+        fit_warp(self.rng, warp, self._force(name), self.posterior.width)
+        return warp
+
+    def _drawn_in(self, guide: Guide) -> np.ndarray:
+        """Far out, the surrogate is poor and long steps are refused, so each chain makes two exact moves."""
+        position = self.overdispersed()
+        moves = np.zeros(len(position))
+        for steps in (2, 4, 8, 16, 32, 64, 128):
+            for draw in islice(chain(self.rng, guide, position, steps), 2):
+                moves += (draw.position != position).any(axis=1)
+                position = draw.position
+            if moves.min() >= 2:
+                break
+        return position
 
 
-def tuned_chains(
-    rng: np.random.Generator, posterior: Posterior, mode: Mode, warmup: int
-) -> Iterator[tuple[str, Iterator[Draw]]]:
-    """Warmed-up chains. Asking again starts afresh on a higher rung, from where the last warm-up ended."""
-    guide = cache(lambda name: _GUIDES[name](posterior, mode))
-    position = _drawn_in(rng, guide(EXACT), overdispersed(rng, posterior.width, len(mode.point)))
-    for name, steps, enough in _LADDER:
-        if name == SAMPLED and posterior.sample is None:
-            continue
-        draws = chain(rng, guide(name), position, steps)
-        trial = list(islice(draws, _TRIAL))
-        position = trial[-1].position
-        if np.mean([draw.acceptance for draw in trial]) >= enough and not any(
-            draw.diverged.any() for draw in trial
-        ):
-            yield name, islice(draws, max(warmup - _TRIAL, 0), None)
-
-
-def _drawn_in(rng: np.random.Generator, guide: Guide, position: np.ndarray) -> np.ndarray:
-    """Far out, the surrogate is poor and long steps are refused, so each chain makes two exact moves."""
-    moves = np.zeros(len(position))
-    for steps in (2, 4, 8, 16, 32, 64, 128):
-        for draw in islice(chain(rng, guide, position, steps), 2):
-            moves += (draw.position != position).any(axis=1)
-            position = draw.position
-        if moves.min() >= 2:
-            break
-    return position
+def _in_points(frame: Frame, draw: Draw) -> Draw:
+    return draw._replace(position=frame(draw.position).points)

@@ -13,10 +13,10 @@ from scipy import stats
 import irt
 from irt import InputError, Options, calibrate
 from irt.gates import blocking
-from irt.inference import sampling
 from irt.inference.convergence import az, convergence_gates, diagnose
 from irt.inference.options import REQUIRED_GATES, ConvergenceLimits
 from irt.inference.split_hmc import Draw, chain
+from irt.inference.tuning import Tuner
 from tests.library.strategies import answers_to, items_of
 
 # Over the 100 or so comparisons here, a sound sampler goes beyond this less than once in 100 runs.
@@ -94,19 +94,17 @@ def test_a_small_grm_with_mixed_categories_converges():
 
 @pytest.mark.slow
 def test_a_divergence_brings_smaller_steps_and_slow_mixing_brings_nuts(small, monkeypatch):
-    def faulty(rng, posterior, mode, warmup):
+    def faulty(tuner, warmup, spent):
         def draws(diverged, steps):
             while True:
-                position = rng.standard_normal((4, len(mode.point))) + np.arange(4)[:, None]
+                position = tuner.overdispersed() + np.arange(4)[:, None]
                 yield Draw(position, np.ones(4), np.full(4, diverged), steps)
 
-        yield from [
-            ("split HMC", draws(True, 2)),
-            ("split HMC", draws(False, 4)),
-            ("split HMC", draws(False, 8)),
-        ]
+        for diverged, steps in ((True, 2), (False, 4), (False, 8)):
+            if "split HMC" not in spent:
+                yield "split HMC", draws(diverged, steps)
 
-    monkeypatch.setattr(sampling, "tuned_chains", faulty)
+    monkeypatch.setattr(Tuner, "rungs", faulty)
     fit = calibrate({"all": small}, options=Options())
     split = [attempt for attempt in fit.attempts if attempt.sampler == "split HMC"]
     assert [attempt.steps for attempt in split] == [2] + [4] * (len(split) - 1)
