@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from irt import checking, files, report, scoring
+from irt import checking, files, report, scoring, side_tables
 from irt.checking.keys import key_gates
-from irt.errors import Blocked
+from irt.errors import Blocked, InputError
 from irt.files.table import Source
+from irt.files.text import keyword, listing
 from irt.folders import Results
 from irt.gates import Gate, blocking, gates_table
 from irt.inference.options import Options
@@ -33,7 +34,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("vertiscale")
 
-_TABLES = ("items", "groups", "scores", "intervals", "gates")
+_ALWAYS = ("items", "groups", "scores", "item_fit", "person_fit")
+_ON_REQUEST = ("plausible_values", "predictive", "comparison")
+_TABLES = (*_ALWAYS, "gates", "intervals", "dif", *_ON_REQUEST)
+# Fewer students with one value of an attribute show nothing about DIF.
+_FEWEST_FOR_DIF = 30
 RESULTS = Results("fit.json", (*(f"{name}.csv" for name in _TABLES), "posterior.nc", "report.html"))
 
 
@@ -62,6 +67,7 @@ def fit(
     if fixed is not None and not isinstance(fixed, Mapping):
         fixed = files.read_item_parameters(fixed, D, settings.get("polytomous"))
     dataset = files.read_dataset(data, group=group, items=items, fixed=fixed, rules=rules)
+    attributes = _attributes(dataset, rules)
     findings = tuple(key_gates(dataset.marked, otherwise="warn"))
     for finding in findings:
         if finding.verdict != "pass":
@@ -75,7 +81,16 @@ def fit(
         calibration = calibrate(dataset.groups, fixed=fixed, reference=label, options=options)
     except Blocked as refusal:
         calibration, findings = None, (*findings, *refusal.gates)
-    return Analysis(dataset, calibration, findings, label or next(iter(dataset.groups)), estimator, D)
+    return Analysis(
+        dataset, calibration, findings, label or next(iter(dataset.groups)), estimator, D, attributes
+    )
+
+
+def _attributes(dataset: files.Dataset, rules: files.Reading) -> tuple[str, ...]:
+    found = {keyword(column): column for column in dataset.attributes}
+    if lacking := [name for name in rules.attributes if keyword(name) not in found]:
+        raise InputError(f"There is no column {listing(lacking)}, which is named as an attribute.")
+    return tuple(found[keyword(name)] for name in rules.attributes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,6 +102,7 @@ class Analysis:
     reference: str
     estimator: Estimator
     D: float
+    attributes: tuple[str, ...]
 
     def __repr__(self) -> str:
         return f"Analysis({len(self.dataset.students)} students: {self.refusal or 'no gate blocks'})"
@@ -123,7 +139,39 @@ class Analysis:
 
     @property
     def gates(self) -> pd.DataFrame:
-        return gates_table((*self._gates, *(() if self.refusal else self.checks.gates)))
+        of_fit = () if self.refusal else (*self.checks.gates, *side_tables.dif_gates(self.dif))
+        return gates_table((*self._gates, *of_fit))
+
+    @property
+    def _ids(self) -> dict[str, pd.Series]:
+        return dict(iter(self.students.groupby("group")["student_id"]))
+
+    @property
+    def item_fit(self) -> pd.DataFrame:
+        return self.checks.items.rename(columns={"group": "grade"})
+
+    @cached_property
+    def person_fit(self) -> pd.DataFrame:
+        table = side_tables.with_ids(checking.person_fit(self.responses, self.fit), self._ids)
+        return table.rename(columns={"group": "grade"})
+
+    @cached_property
+    def dif(self) -> pd.DataFrame:
+        """Within each group, by the `attributes`."""
+        values = self.dataset.attributes[list(self.attributes)]
+        by_group = {label: values.loc[ids.index] for label, ids in self._ids.items()}
+        table = side_tables.dif_table(self.responses, by_group, _FEWEST_FOR_DIF)
+        for name in sorted(set(self.attributes) - set(table["attribute"])):
+            log.warning("No DIF by %s: no group has two values with %d students each.", name, _FEWEST_FOR_DIF)
+        return table
+
+    def plausible_values(self, draws: int = 5) -> pd.DataFrame:
+        table = side_tables.plausible_table(self.responses, self._ids, self.fit, draws)
+        return table.assign(scaled=self._scale.mean + self._scale.points * table["theta"])
+
+    def predictive(self, draws: int = 200) -> pd.DataFrame:
+        """Bayesian p-values of the groups, items, pairs and students."""
+        return side_tables.predictive_table(self.responses, self._ids, self.fit, draws)
 
     @property
     def posterior(self) -> InferenceData:
@@ -173,11 +221,18 @@ class Analysis:
         status = students["status"].astype(str).mask(unscored, "no finite estimate")
         return scoring.scaled_scores(table, self._scale).assign(status=status)
 
-    def write(self, folder: str | Path, title: str = "Calibration") -> Path:
-        """Returns the report's path. A blocked analysis writes only its gates, posterior and report."""
+    def write(self, folder: str | Path, title: str = "Calibration", **more: pd.DataFrame) -> Path:
+        """Returns the report's path. A blocked analysis writes only its gates, posterior and report.
+
+        `more` are tables named `plausible_values`, `predictive` or `comparison`.
+        """
+        if unknown := more.keys() - set(_ON_REQUEST):
+            raise InputError(f"A fit's folder has no table {listing(sorted(unknown))}.")
         folder, tables = Path(folder), {"gates": self.gates}
         if not self.refusal:
-            tables |= {"items": self.items, "groups": self.groups, "scores": self.scores}
+            tables |= {name: getattr(self, name) for name in _ALWAYS} | more
+            if self.attributes:
+                tables["dif"] = self.dif
             if self.fit.draws is not None:
                 tables["intervals"] = self.intervals()
         with RESULTS.writing(folder, json.dumps(self._summary(), indent=2)):

@@ -16,7 +16,8 @@ from irt.linking.wave import LinkedWave
 from irt.models.item import Item
 from irt.report import convergence_tables
 from irt.responses import Responses
-from programme.analyses import dif_gates, dif_table, plausible_table
+from irt.side_tables import dif_gates
+from programme.analyses import dif_of, intervals_of, student_tables
 from programme.bank import numbered, versions_digest
 from programme.edition import Calibration, Edition, FitRecord, Pin
 from programme.findings import Finding, found, with_waivers
@@ -186,20 +187,20 @@ class WaveDraft:
         """Ends the job: its items and groups join the edition."""
         self.require(found("fit", checks.gates), True)
         groups = {} if job.late else {grade: self.marked.groups[grade] for grade in job.tests}
-        dif, draws = dif_table(groups, job.limits.min_students), self.programme.rules.plausible_values
+        dif, rules = dif_of(groups, job.limits.min_students), self.programme.rules
         self.require(found("fit", dif_gates(dif)), True)
         calibration = self._calibration(job, linked)
         if not job.late:
             calibration = replace(
                 calibration,
-                id=digest(calibration.id, draws),
+                id=digest(calibration.id, rules.plausible_values, rules.predictive_draws),
                 kind="groups",
                 populations=linked.fit.groups,
                 link_record=linked.record.model_dump_json(),
                 fit_checks=checks.to_json(),
                 anchors=self.anchors,
                 dif=dif,
-                plausible_values=plausible_table(groups, linked, draws) if draws else None,
+                of_students=student_tables(groups, linked, rules),
             )
         self._bank(job, linked, calibration)
         self._unlinked, self.fits, self.anchors, self._link_findings = {}, {}, pd.DataFrame(), []
@@ -225,6 +226,7 @@ class WaveDraft:
             grades=tuple(job.tests),
             delivery_ids=tuple(sorted(delivery_ids)),
             versions=versions,
+            intervals=intervals_of(linked, versions),
             fits=fits,
             findings=tuple(self._link_findings),
             diagnostics=diagnostics,

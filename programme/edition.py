@@ -12,19 +12,6 @@ from irt.linking.error import LinkRecord
 from irt.models.item import Item
 from programme.findings import Finding
 
-DIF_COLUMNS = [
-    "grade",
-    "attribute",
-    "item_id",
-    "reference",
-    "focal",
-    "n_reference",
-    "n_focal",
-    "delta",
-    "p",
-    "category",
-]
-
 
 class Version(NamedTuple):
     item: Item
@@ -63,8 +50,9 @@ class Calibration:
     diagnostics: pd.DataFrame = field(default_factory=pd.DataFrame)
     attempts: pd.DataFrame = field(default_factory=pd.DataFrame)
     dif: pd.DataFrame = field(default_factory=pd.DataFrame)
-    plausible_values: pd.DataFrame | None = None
-    """Until it is stored. They are then read only when they are needed."""
+    intervals: pd.DataFrame = field(default_factory=pd.DataFrame)
+    of_students: dict[str, pd.DataFrame] | None = None
+    """The long tables, by name, until it is stored. They are then read only when they are needed."""
 
 
 class ScoredGroup(NamedTuple):

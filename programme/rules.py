@@ -55,6 +55,7 @@ class Rules(Reading):
     estimator: Literal["wle", "ml", "map", "eap"] = "wle"
     growth: bool = True
     plausible_values: int = Field(default=0, ge=0, le=100)
+    predictive_draws: int = Field(default=0, ge=0, le=1000)
     gates: Limits = Limits()
     item_estimates: Literal["eap", "map"] = "eap"
     priors: Priors = Priors()

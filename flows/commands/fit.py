@@ -1,15 +1,17 @@
 """`vertiscale fit`: one calibration, with no programme and no Prefect."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
 from flows import options
 from irt.errors import Blocked, InputError
 
+ModelName = Literal["rasch", "1pl", "2pl", "3pl", "4pl", "5pl", "ogive", "grm", "gpcm"]
 Model = Annotated[
-    Literal["rasch", "1pl", "2pl", "3pl", "4pl", "5pl", "ogive", "grm", "gpcm"],
+    ModelName,
     typer.Option(
         case_sensitive=False, help="For items with two scores; grm or gpcm stands for --polytomous."
     ),
@@ -19,6 +21,7 @@ Polytomous = Annotated[
     typer.Option(case_sensitive=False, help="For items with more than two scores. By default grm."),
 ]
 Count = Annotated[int | None, typer.Option(rich_help_panel="Sampler, for each chain")]
+_MORE = "More tables"
 
 
 def fit(
@@ -58,6 +61,25 @@ def fit(
     max_draws: Count = None,
     thin: Count = None,
     min_ess: Annotated[float, typer.Option(help="The gate's limit, which can only be raised.")] = 400,
+    attribute: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="Check DIF by this column. Repeatable.", rich_help_panel=_MORE),
+    ] = None,
+    plausible_values: Annotated[
+        int, typer.Option(min=0, max=100, help="Draws of each ability.", rich_help_panel=_MORE)
+    ] = 0,
+    predictive_draws: Annotated[
+        int,
+        typer.Option(
+            min=0, max=1000, help="Replicates for Bayesian p-values, such as 200.", rich_help_panel=_MORE
+        ),
+    ] = 0,
+    compare: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="MODEL", help="Compare by PSIS-LOO with this model. Repeatable.", rich_help_panel=_MORE
+        ),
+    ] = None,
     blank: Annotated[
         Literal["not-presented", "omitted"] | None,
         typer.Option(help="What a blank means. Omitted is wrong; by default it is not presented."),
@@ -70,13 +92,19 @@ def fit(
     sheet: options.Sheet = None,
 ) -> None:
     """Calibrate one file and score its students. Nothing is published."""
-    from irt import analysis
+    from irt import analysis, checking
     from irt.inference.priors import Priors
 
     analysis.RESULTS.require_free(out, file, items, fixed)
+    rivals = _rivals(compare or [])
+    if method == "map" and (rivals or plausible_values or predictive_draws):
+        raise InputError(
+            "--compare, --plausible-values and --predictive-draws need draws, so not --method map."
+        )
     stated = (Priors.flat() if priors == "flat" else Priors()).model_dump() | _named(prior or [])
     sampler = {"chains": chains, "warmup": warmup, "draws": draws, "max_draws": max_draws, "thin": thin}
-    result = analysis.fit(
+    fit_with = partial(
+        analysis.fit,
         file,
         group=group,
         reference=reference,
@@ -91,12 +119,30 @@ def fit(
         limits={"min_ess": min_ess},
         seed=seed,
         blank=blank,
-        **models(model, polytomous),
+        attributes=attribute,
         **options.reading(column, ignore, missing, omitted, encoding, sheet),
     )
-    report = result.write(out, title=file.name)
+    chosen = models(model, polytomous)
+    result, more, refusals = fit_with(**chosen), {}, []
     if result.refusal:
-        raise Blocked(f"{result.refusal} See {report}.")
+        raise Blocked(f"{result.refusal} See {result.write(out, title=file.name)}.")
+    if plausible_values:
+        more["plausible_values"] = result.plausible_values(plausible_values)
+    if predictive_draws:
+        more["predictive"] = result.predictive(predictive_draws)
+    fits = {_name(chosen, rivals): result.fit}
+    for name in rivals:
+        rival = fit_with(**chosen | models(name, None))
+        if rival.refusal:
+            refusals.append(f"The {name} is left out of the comparison. {rival.refusal}")
+        else:
+            fits[_name(chosen | models(name, None), rivals)] = rival.fit
+    if len(fits) > 1:
+        more["comparison"] = checking.compare(result.responses, fits)
+        print(more["comparison"].round(1).to_string(index=False))
+    report = result.write(out, title=file.name, **more)
+    if refusals:
+        raise Blocked(f"{' '.join(refusals)} The other results are in {out}.")
     print(result.groups[["grade", "n", "mean", "sd", "mean_se"]].round(3).to_string(index=False))
     verdict = "The convergence gate passed." if result.fit.promotable else "This is a mode, and is not gated."
     print(f"Log-likelihood {result.fit.log_likelihood:.3f}. {verdict}\n{report}")
@@ -108,6 +154,19 @@ def models(model: str, polytomous: str | None) -> dict[str, Any]:
     if polytomous not in (None, model):
         raise InputError(f"--model {model} and --polytomous {polytomous} contradict each other.")
     return {"polytomous": model}
+
+
+def _rivals(names: list[str]) -> list[str]:
+    rivals = list(dict.fromkeys(name.lower() for name in names))
+    if unknown := [name for name in rivals if name not in get_args(ModelName)]:
+        raise InputError(f"--compare takes {', '.join(get_args(ModelName))}, not {unknown[0]}.")
+    return rivals
+
+
+def _name(settings: dict[str, Any], rivals: list[str]) -> str:
+    """Of the kinds of item whose model the comparison varies."""
+    both = {"model": "2pl", "polytomous": "grm"} | settings
+    return " + ".join(name for kind, name in both.items() if any(kind in models(r, None) for r in rivals))
 
 
 def _named(priors: list[str]) -> dict[str, str]:

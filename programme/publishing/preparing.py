@@ -25,6 +25,7 @@ _TABLES = (
     "scores",
     "groups",
     "items",
+    "intervals",
     "item_fit",
     "tests",
     "growth",
@@ -35,7 +36,7 @@ _TABLES = (
     "raw_to_scale",
     "set_aside",
 )
-_WHEN_ASKED_FOR = ("dif", "plausible_values")
+_WHEN_ASKED_FOR = ("dif", "plausible_values", "predictive")
 _MOST_CAUSES = 5
 
 

@@ -1,7 +1,7 @@
 """The tables of a release, from stored scores and parameters: no wave is marked or scored again."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,9 @@ from irt.linking.error import LinkingError
 from irt.scoring import groups_table, growth_table, matched_growth_table, trend_table
 from irt.scoring.scale import rounded
 from irt.scoring.settings import PinnedScale
+from irt.side_tables import DIF_COLUMNS, PREDICTIVE_COLUMNS
 from irt.tables import items_table
-from programme.edition import DIF_COLUMNS, Calibration, Edition
+from programme.edition import Calibration, Edition
 from programme.findings import findings_table
 from programme.programme import Programme
 
@@ -145,9 +146,21 @@ class Tables:
 
     @cached_property
     def plausible_values(self) -> pd.DataFrame:
-        frames = self._of_calibrations(self.programme.store.students.plausible_values)
-        table = stacked(frames, ["student_id", "wave", "grade", "draw", "theta"])
+        table = self._of_students("plausible_values", ["student_id", "wave", "grade", "draw", "theta"])
         return table.assign(scaled=self.scale.mean + self.scale.points * table["theta"])
+
+    @cached_property
+    def predictive(self) -> pd.DataFrame:
+        return self._of_students("predictive", ["wave", *PREDICTIVE_COLUMNS])
+
+    def _of_students(self, table: str, columns: list[str]) -> pd.DataFrame:
+        read = partial(self.programme.store.students.of_calibration, table)
+        return stacked(self._of_calibrations(read), columns)
+
+    @cached_property
+    def intervals(self) -> pd.DataFrame:
+        columns = ["item_id", "version", "parameter", "estimate", "low", "high"]
+        return stacked(self._of_calibrations(lambda calibration: calibration.intervals), columns)
 
     @cached_property
     def fit_checks(self) -> dict[str, "checking.FitChecks"]:

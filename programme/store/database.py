@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from irt.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 PATIENCE = 30.0
 """Seconds to wait for another process to close the store."""
 
@@ -81,11 +81,15 @@ class Database:
         if found == FORMAT:
             return connection
         connection.close()
-        if found is not None and found > FORMAT:
+        if found is None:
+            raise InputError(f"{self.path} is not a Vertiscale store. Restore it from a backup.")
+        if found > FORMAT:
             raise InputError(
                 f"{self.path} has format {found}, and this Vertiscale reads up to {FORMAT}. Upgrade it."
             )
-        raise InputError(f"{self.path} is not a Vertiscale store. Restore it from a backup.")
+        with closing(self._connect(read_only=False)) as older:
+            _bring_up_to_date(older)
+        return self._open(read_only)
 
     def _connect(self, read_only: bool) -> Connection:
         start, told = time.monotonic(), False
@@ -109,9 +113,15 @@ class Database:
 
 def _create(database: str) -> Connection:
     connection = duckdb.connect(database, config=_CONFIG)
+    _bring_up_to_date(connection)
+    return connection
+
+
+def _bring_up_to_date(connection: Connection) -> None:
+    connection.begin()
     connection.execute(files("programme.store").joinpath("schema.sql").read_text(encoding="utf-8"))
     connection.execute("INSERT INTO store VALUES (?)", [FORMAT])
-    return connection
+    connection.commit()
 
 
 def now() -> datetime:

@@ -15,7 +15,7 @@ from programme.edition import Calibration, FitRecord, Result, ScoredGroup, Versi
 from programme.findings import Finding
 from programme.store.database import Connection, insert, owned
 
-_FRAMES = ("anchors", "diagnostics", "attempts", "dif")
+_FRAMES = ("anchors", "diagnostics", "attempts", "dif", "intervals")
 
 
 def save_findings(connection: Connection, owner_id: str, findings: Iterable[Finding]) -> None:
@@ -55,8 +55,8 @@ def save_calibration(connection: Connection, calibration: Calibration) -> None:
     insert(connection, "populations", populations, **owner)
     for table in _FRAMES:
         insert(connection, table, getattr(calibration, table), **owner)
-    if calibration.plausible_values is not None:
-        insert(connection, "plausible_values", calibration.plausible_values, **owner)
+    for table, rows in (calibration.of_students or {}).items():
+        insert(connection, table, rows, **owner)
     save_findings(connection, calibration.id, calibration.findings)
 
 

@@ -1,17 +1,18 @@
--- The store of one programme, format 1.
+-- The store of one programme, format 2.
 --
 -- Rows are added and not changed: a release is a list of calibrations and results, and `history` says which
 -- release is live. The one exception is a release that is replaced before it goes live.
 -- Tables with a row per student have no key, because its index would take twenty times their space.
+-- Formats differ only by added tables, so running this file upgrades an older store.
 
-CREATE TABLE store (
+CREATE TABLE IF NOT EXISTS store (
     format INTEGER NOT NULL
 );
 
 
 -- Raw answers, kept apart from keys ---------------------------------------------------------------------------
 
-CREATE TABLE deliveries (
+CREATE TABLE IF NOT EXISTS deliveries (
     delivery_id INTEGER PRIMARY KEY,
     arrival     INTEGER NOT NULL,       -- the files that one run took share it
     file        VARCHAR NOT NULL,
@@ -23,7 +24,7 @@ CREATE TABLE deliveries (
     received    TIMESTAMP NOT NULL      -- UTC, like every time here
 );
 
-CREATE TABLE delivery_waves (
+CREATE TABLE IF NOT EXISTS delivery_waves (
     delivery_id INTEGER NOT NULL,
     subject     VARCHAR NOT NULL,
     wave        VARCHAR NOT NULL,
@@ -32,7 +33,7 @@ CREATE TABLE delivery_waves (
 );
 
 -- One student's answers to one paper.
-CREATE TABLE sittings (
+CREATE TABLE IF NOT EXISTS sittings (
     delivery_id INTEGER NOT NULL,
     "row"       BIGINT NOT NULL,        -- the first in the file
     "rows"      BIGINT NOT NULL,        -- more than one in a long file
@@ -47,14 +48,14 @@ CREATE TABLE sittings (
 );
 
 -- Every file that was read, copies included, so that none is read twice. A path's last row counts.
-CREATE TABLE files (
+CREATE TABLE IF NOT EXISTS files (
     path        VARCHAR NOT NULL,       -- relative to the programme if in its inbox
     sha256      VARCHAR NOT NULL,
     stamp       VARCHAR NOT NULL,       -- size and times when it was last hashed
     delivery_id INTEGER NOT NULL
 );
 
-CREATE TABLE withdrawals (
+CREATE TABLE IF NOT EXISTS withdrawals (
     delivery_id INTEGER PRIMARY KEY,
     reason      VARCHAR NOT NULL,
     withdrawn   TIMESTAMP NOT NULL
@@ -63,7 +64,7 @@ CREATE TABLE withdrawals (
 
 -- Calibrations: what adds to the bank. Their ids are hashes of their content -----------------------------------
 
-CREATE TABLE calibrations (
+CREATE TABLE IF NOT EXISTS calibrations (
     calibration_id VARCHAR PRIMARY KEY,
     kind           VARCHAR NOT NULL CHECK (kind IN ('starting bank', 'groups', 'late items')),
     wave           VARCHAR NOT NULL,    -- empty for a starting bank
@@ -74,7 +75,7 @@ CREATE TABLE calibrations (
     provenance     VARCHAR NOT NULL     -- JSON: rules and software versions, or a starting bank's file
 );
 
-CREATE TABLE fits (
+CREATE TABLE IF NOT EXISTS fits (
     calibration_id VARCHAR NOT NULL,
     fit            VARCHAR NOT NULL,
     method         VARCHAR NOT NULL,
@@ -82,7 +83,7 @@ CREATE TABLE fits (
     fingerprint    VARCHAR NOT NULL
 );
 
-CREATE TABLE diagnostics (
+CREATE TABLE IF NOT EXISTS diagnostics (
     calibration_id VARCHAR NOT NULL,
     fit            VARCHAR NOT NULL,
     parameter      VARCHAR NOT NULL,
@@ -91,7 +92,7 @@ CREATE TABLE diagnostics (
     ess_tail       DOUBLE
 );
 
-CREATE TABLE attempts (
+CREATE TABLE IF NOT EXISTS attempts (
     calibration_id VARCHAR NOT NULL,
     fit            VARCHAR NOT NULL,
     sampler        VARCHAR NOT NULL,
@@ -104,7 +105,7 @@ CREATE TABLE attempts (
 );
 
 -- z_k = slope theta + intercepts[k], with D = 1. Within a subject, an item and version always mean one curve.
-CREATE TABLE item_versions (
+CREATE TABLE IF NOT EXISTS item_versions (
     calibration_id VARCHAR NOT NULL,
     item_id        VARCHAR NOT NULL,
     version        INTEGER NOT NULL,
@@ -121,7 +122,18 @@ CREATE TABLE item_versions (
     PRIMARY KEY (calibration_id, item_id, version)
 );
 
-CREATE TABLE populations (
+-- 95% highest-density intervals of a, b, b1.., c, d and e. Calibrations stored in format 1 have none.
+CREATE TABLE IF NOT EXISTS intervals (
+    calibration_id VARCHAR NOT NULL,
+    item_id        VARCHAR NOT NULL,
+    version        INTEGER NOT NULL,
+    parameter      VARCHAR NOT NULL,
+    estimate       DOUBLE NOT NULL,
+    low            DOUBLE NOT NULL,
+    high           DOUBLE NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS populations (
     calibration_id VARCHAR NOT NULL,
     grade          VARCHAR NOT NULL,
     n              BIGINT NOT NULL,
@@ -132,7 +144,7 @@ CREATE TABLE populations (
     PRIMARY KEY (calibration_id, grade)
 );
 
-CREATE TABLE anchors (
+CREATE TABLE IF NOT EXISTS anchors (
     calibration_id VARCHAR NOT NULL,
     grade          VARCHAR NOT NULL,
     item_id        VARCHAR NOT NULL,
@@ -143,7 +155,7 @@ CREATE TABLE anchors (
     status         VARCHAR NOT NULL CHECK (status IN ('kept', 'dropped'))
 );
 
-CREATE TABLE dif (
+CREATE TABLE IF NOT EXISTS dif (
     calibration_id VARCHAR NOT NULL,
     grade          VARCHAR NOT NULL,
     attribute      VARCHAR NOT NULL,
@@ -157,7 +169,7 @@ CREATE TABLE dif (
     category       VARCHAR
 );
 
-CREATE TABLE plausible_values (
+CREATE TABLE IF NOT EXISTS plausible_values (
     calibration_id VARCHAR NOT NULL,
     student_id     VARCHAR NOT NULL,
     grade          VARCHAR NOT NULL,
@@ -165,17 +177,32 @@ CREATE TABLE plausible_values (
     theta          DOUBLE
 );
 
+-- Bayesian p-values. A row is of a grade, an item, a pair of items or a student.
+CREATE TABLE IF NOT EXISTS predictive (
+    calibration_id VARCHAR NOT NULL,
+    grade          VARCHAR NOT NULL,
+    statistic      VARCHAR NOT NULL,
+    item_id        VARCHAR,
+    other_item_id  VARCHAR,
+    student_id     VARCHAR,
+    observed       DOUBLE,
+    expected       DOUBLE,
+    low            DOUBLE,
+    high           DOUBLE,
+    p              DOUBLE
+);
+
 
 -- Results: one wave's scores at one time. Releases share those that did not change -----------------------------
 
-CREATE TABLE results (
+CREATE TABLE IF NOT EXISTS results (
     result_id    VARCHAR PRIMARY KEY,
     wave         VARCHAR NOT NULL,
     delivery_ids INTEGER[] NOT NULL,
     scoring      VARCHAR NOT NULL       -- JSON: the rules from marks to scores and levels
 );
 
-CREATE TABLE result_groups (
+CREATE TABLE IF NOT EXISTS result_groups (
     result_id  VARCHAR NOT NULL,
     grade      VARCHAR NOT NULL,
     settled    INTEGER NOT NULL,        -- students of a later arrival are late
@@ -188,13 +215,13 @@ CREATE TABLE result_groups (
 );
 
 -- Keys and marking rules, as a hash, that are known to give a result's marks.
-CREATE TABLE markings (
+CREATE TABLE IF NOT EXISTS markings (
     result_id VARCHAR NOT NULL,
     marking   VARCHAR NOT NULL,
     PRIMARY KEY (result_id, marking)
 );
 
-CREATE TABLE scores (
+CREATE TABLE IF NOT EXISTS scores (
     result_id    VARCHAR NOT NULL,
     student_id   VARCHAR NOT NULL,
     grade        VARCHAR NOT NULL,
@@ -212,7 +239,7 @@ CREATE TABLE scores (
 );
 
 -- Every sitting of a result's deliveries is in `scores` or here.
-CREATE TABLE set_aside (
+CREATE TABLE IF NOT EXISTS set_aside (
     result_id   VARCHAR NOT NULL,
     student_id  VARCHAR NOT NULL,
     grade       VARCHAR NOT NULL,
@@ -221,7 +248,7 @@ CREATE TABLE set_aside (
     reason      VARCHAR NOT NULL
 );
 
-CREATE TABLE conversions (
+CREATE TABLE IF NOT EXISTS conversions (
     result_id    VARCHAR NOT NULL,
     grade        VARCHAR NOT NULL,
     booklet      VARCHAR NOT NULL,
@@ -237,7 +264,7 @@ CREATE TABLE conversions (
 
 -- Gates ---------------------------------------------------------------------------------------------------------
 
-CREATE TABLE gates (
+CREATE TABLE IF NOT EXISTS gates (
     owner_id VARCHAR NOT NULL,          -- a calibration, a result or a block
     stage    VARCHAR NOT NULL,
     fit      VARCHAR NOT NULL,          -- empty unless it is about one fit's convergence
@@ -249,7 +276,7 @@ CREATE TABLE gates (
     waiver   VARCHAR NOT NULL           -- the reason, or empty
 );
 
-CREATE TABLE blocks (
+CREATE TABLE IF NOT EXISTS blocks (
     block_id VARCHAR PRIMARY KEY,
     subject  VARCHAR NOT NULL,
     wave     VARCHAR NOT NULL,
@@ -260,7 +287,7 @@ CREATE TABLE blocks (
 );
 
 -- A waiver covers the finding that was seen, not whatever that gate finds later.
-CREATE TABLE waivers (
+CREATE TABLE IF NOT EXISTS waivers (
     subject VARCHAR NOT NULL,
     wave    VARCHAR NOT NULL,
     gate    VARCHAR NOT NULL,
@@ -272,7 +299,7 @@ CREATE TABLE waivers (
 
 -- Releases ------------------------------------------------------------------------------------------------------
 
-CREATE TABLE releases (
+CREATE TABLE IF NOT EXISTS releases (
     subject         VARCHAR NOT NULL,
     release         INTEGER NOT NULL,
     calibration_ids VARCHAR[] NOT NULL, -- in the order of promotion: an item's last version anchors later waves
@@ -292,12 +319,12 @@ CREATE TABLE releases (
 );
 
 -- programme.yaml, items.csv and forms.csv as they were at each release.
-CREATE TABLE documents (
+CREATE TABLE IF NOT EXISTS documents (
     sha256  VARCHAR PRIMARY KEY,
     content BLOB NOT NULL
 );
 
-CREATE TABLE history (
+CREATE TABLE IF NOT EXISTS history (
     position INTEGER PRIMARY KEY,
     subject  VARCHAR NOT NULL,
     action   VARCHAR NOT NULL CHECK (action IN ('prepared', 'discarded', 'published', 'rolled back', 'resumed')),
@@ -307,22 +334,22 @@ CREATE TABLE history (
 );
 
 -- The releases for which Prefect has had its event.
-CREATE TABLE announced (
+CREATE TABLE IF NOT EXISTS announced (
     subject VARCHAR NOT NULL,
     release INTEGER NOT NULL
 );
 
-CREATE VIEW live AS
+CREATE OR REPLACE VIEW live AS
 SELECT subject, arg_max(release, position) AS release, arg_max(action, position) = 'rolled back' AS held
 FROM history
 WHERE action IN ('published', 'rolled back', 'resumed')
 GROUP BY subject;
 
-CREATE VIEW published AS
+CREATE OR REPLACE VIEW published AS
 SELECT releases.*
 FROM releases SEMI JOIN (FROM history WHERE action = 'published') USING (subject, release);
 
-CREATE VIEW bank AS
+CREATE OR REPLACE VIEW bank AS
 SELECT subject, item_versions.*
 FROM (SELECT subject, unnest(calibration_ids) AS calibration_id FROM live JOIN releases USING (subject, release))
 JOIN item_versions USING (calibration_id);

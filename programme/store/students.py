@@ -1,4 +1,4 @@
-"""The rows that name students: scores, sittings that were set aside, and plausible values."""
+"""The rows that name students: scores, sittings that were set aside, plausible values and p-values."""
 
 import pandas as pd
 
@@ -16,11 +16,11 @@ class Students:
     def set_aside(self, result: Result, student_id: str | None = None) -> pd.DataFrame:
         return self._of(result, "set_aside", student_id)
 
-    def plausible_values(self, calibration: Calibration) -> pd.DataFrame:
-        if calibration.plausible_values is not None:
-            return calibration.plausible_values
+    def of_calibration(self, table: str, calibration: Calibration) -> pd.DataFrame:
+        if calibration.of_students is not None:
+            return calibration.of_students.get(table, pd.DataFrame())
         with self._database.reading() as connection:
-            return owned(connection, "plausible_values", "calibration_id", calibration.id).to_pandas()
+            return owned(connection, table, "calibration_id", calibration.id).to_pandas()
 
     def _of(self, result: Result, table: str, student_id: str | None) -> pd.DataFrame:
         if result.rows is not None:

@@ -75,6 +75,9 @@ def test_only_a_group_prior_lets_classmates_into_a_score(responses):
         (["--reference", "G9"], "G3, G4"),
         (["--group", "school"], "school"),
         (["--prior", "slop=flat"], "Did you mean"),
+        (["--attribute", "sex"], "no column sex"),
+        (["--compare", "6pl"], "not 6pl"),
+        (["--method", "map", "--plausible-values", "5"], "need draws"),
         (["--D", "0"], "D must be positive"),
         (["--model", "grm", "--polytomous", "gpcm"], "contradict"),
         (["--min-ess", "10"], "min_ess"),
@@ -108,3 +111,31 @@ def test_blanks_are_told_of_and_can_count_as_wrong(vertiscale, responses, tmp_pa
         assert ("blanks count as not presented" in outcome.err) == (not arguments)
         thetas.append(pd.read_csv(tmp_path / "out" / "scores.csv")["theta"][0])
     assert thetas[0] > thetas[1] + 1
+
+
+def test_every_check_reaches_the_folder_under_the_students_ids(vertiscale, tmp_path):
+    rng, out = np.random.default_rng(0), tmp_path / "out"
+    frame = irt.simulate(grades=2, waves=1, students=500).frame().sample(frac=1, random_state=0)
+    frame["sex"] = rng.choice(["F", "M", "M"], len(frame))
+    frame["M001"] = frame["M001"].mask(
+        (frame["sex"] == "F") & (rng.random(len(frame)) < 0.7), frame["M001"] * 0
+    )
+    upside_down = frame.index[frame["grade"] == "G4"][0]
+    shares = frame.loc[frame["grade"] == "G4", "M001":"M050"].dropna(axis=1).mean()
+    frame.loc[upside_down, shares.index] = (shares < shares.median()).astype(int)
+    frame.to_csv(tmp_path / "answers.csv", index=False)
+    more = "--attribute", "Sex", "--plausible-values", 3, "--predictive-draws", 50, "--compare", "1PL"
+    assert vertiscale("fit", tmp_path / "answers.csv", "--out", out, *more).status == 0
+
+    def table(name):
+        return pd.read_csv(out / f"{name}.csv")
+
+    odd = frame["student_id"][upside_down]
+    assert table("person_fit").nsmallest(1, "lz")["student_id"].item() == odd
+    assert table("predictive").query("student_id == @odd")["p"].item() == 0
+    assert set(table("dif").query("category == 'C'")["item_id"]) == {"M001"}
+    assert "M001" in table("gates").query("gate == 'dif' and verdict == 'warn'")["detail"].item()
+    drawn = table("plausible_values").merge(table("scores"), on=["student_id", "grade"])
+    assert len(drawn) == 3000 and drawn["theta_x"].corr(drawn["theta_y"]) > 0.85
+    assert table("comparison")["model"].tolist() == ["2pl", "1pl"]
+    assert len(table("item_fit")) == 60

@@ -129,6 +129,13 @@ def test_two_papers_headed_by_position_stop_and_link_once_they_are_mapped(new_sc
     )
 
 
+def assert_every_version_has_its_intervals(school):
+    items = school.table("items").melt(["item_id", "version"], ["a", "b"], "parameter")
+    both = items.merge(school.table("intervals"), how="outer", validate="1:1")
+    np.testing.assert_allclose(both["estimate"], both["value"], equal_nan=False)
+    assert both["value"].between(both["low"], both["high"]).all()
+
+
 def test_a_drifted_anchor_gets_a_new_version_and_earlier_waves_keep_the_old(school):
     simulation, frame = one_grade(), one_grade().frame("2025")
     leaked = min(
@@ -144,6 +151,7 @@ def test_a_drifted_anchor_gets_a_new_version_and_earlier_waves_keep_the_old(scho
     assert school.table("tests").query("item_id == @leaked")["version"].tolist() == [1, 2]
     assert school.table("differences").empty
     assert school.programme.store.releases.live_edition("main").newest[leaked].number == 2
+    assert_every_version_has_its_intervals(school)
 
 
 @pytest.mark.slow
@@ -195,6 +203,7 @@ def test_field_test_items_are_calibrated_and_count_in_no_score(first_year, new_s
     school.run(renamed(frame[:1]), "late.csv")
     theta = school.table("scores").set_index("student_id")["theta"]
     assert theta["late-" + frame["student_id"][0]] == theta[frame["student_id"][0]]
+    assert_every_version_has_its_intervals(school)
 
 
 def test_a_programme_starts_from_a_bank_with_its_d_stated(new_school):
@@ -258,9 +267,9 @@ def test_attributes_are_checked_for_dif_and_plausible_values_are_drawn(new_schoo
     theta, boys = simulation.abilities["theta"][:250].to_numpy(), frame["sex"] == "M"
     biased = draw_responses(np.random.default_rng(0), [easier(simulation.items["M001"], 2.5)], theta)
     frame["M001"] = frame["M001"].mask(boys, biased.categories[:, 0])
-    school = new_school(simulation.items, attributes=["sex"], plausible_values=5)
+    school = new_school(simulation.items, attributes=["sex"], plausible_values=5, predictive_draws=40)
     school.run(frame, "2024.csv")
-    school.run(renamed(frame[:1]), "late.csv")  # So that both tables come back from the store.
+    school.run(renamed(frame[:1]), "late.csv")  # So that the tables come back from the store.
     assert school.table("dif").set_index("item_id").loc[
         "M001", ["reference", "focal", "category"]
     ].tolist() == ["F", "M", "C"]
@@ -272,3 +281,6 @@ def test_attributes_are_checked_for_dif_and_plausible_values_are_drawn(new_schoo
     assert draws.shape == (250, 5)
     assert draws.to_numpy().std() == pytest.approx(1, abs=0.1)
     assert np.corrcoef(draws.mean(axis=1), theta)[0, 1] > 0.8
+    predictive = school.table("predictive").groupby("statistic")
+    assert set(predictive.get_group("student")["student_id"]) == set(frame["student_id"])
+    assert predictive.get_group("proportion")["p"].between(0.1, 0.9).all()

@@ -42,6 +42,17 @@ def test_a_store_of_another_format_is_refused(tmp_path, sql, message):
         store.deliveries.receipts()
 
 
+def test_a_store_of_format_1_opens_whole_and_takes_the_next_wave(school):
+    before = school.status(), school.live()
+    with duckdb.connect(school.folder / "store.duckdb") as connection:
+        connection.execute("DROP TABLE intervals; DROP TABLE predictive; UPDATE store SET format = 1")
+    assert (school.status(), school.live()) == before
+    school.run(one_grade().frame("2025"), "2025.csv")
+    new_items = school.table("items").query("wave == '2025'")["item_id"]
+    assert set(school.table("intervals")["item_id"]) == set(new_items)
+    pd.testing.assert_frame_equal(school.table("scores").query("wave == '2024'"), school.table("scores", 1))
+
+
 @given(st.data())
 def test_giving_up_waves_leaves_no_group_without_its_items(data):
     """Waves are calibrated in any order, and each is scored on its own item and on some that came before."""
