@@ -14,7 +14,7 @@ def test_leaked_anchors_are_dropped_and_the_better_cohort_is_reported():
 
 def test_the_camps_stop_false_trends_when_most_anchors_leak():
     result = leaks(range(2), shares=(0.6, 0.7), sizes=(1,), counts=(20,))
-    assert result["wrong without trend"] <= 1 / 4 < result["wrong without either gate"]
+    assert result["wrong without trend"] == 0 < result["wrong without either gate"]
 
 
 def test_a_sound_programme_of_small_grades_passes():
@@ -24,7 +24,7 @@ def test_a_sound_programme_of_small_grades_passes():
 
 def test_the_interval_of_a_trend_allows_for_wobbling_anchors():
     result = coverage(range(12))
-    assert result["blocked"] <= 2 and result["covered"] >= 0.7
+    assert result["blocked"] == 0 and result["covered"] >= 9 / 12
     # The changes' SD over the full study is 0.085, and `mean_se` alone would claim 0.036.
     assert 0.06 < result["RMS change_se"] < 0.1
 
