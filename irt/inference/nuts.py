@@ -33,7 +33,7 @@ def nuts_chains(tuner: Tuner, warmup: int, acceptance: float) -> Iterator[Draw]:
         potential_fn=jax.jit(whitened), step_size=0.3, target_accept_prob=acceptance, max_tree_depth=8
     )
     keys = jax.random.split(jax.random.key(tuner.rng.integers(2**32)), posterior.width)
-    state = kernel.init(keys, warmup, tuner.overdispersed())
+    state = kernel.init(keys, warmup, tuner.start(frame))
     advance = jax.jit(lambda state: kernel.sample(state, (), {}))
     for _ in range(warmup):
         state = advance(state)

@@ -33,8 +33,9 @@ class Draw(NamedTuple):
 
 
 def chain(rng: np.random.Generator, guide: Guide, position: np.ndarray, steps: int) -> Iterator[Draw]:
-    gradient, potential = guide(position)
-    state = State(position, potential(), gradient)
+    with np.errstate(invalid="ignore", over="ignore"):
+        gradient, potential = guide(position)
+        state = State(position, potential(), gradient)
     while True:
         state, draw = _transition(rng, guide, state, steps)
         yield draw

@@ -9,7 +9,7 @@ import numpy as np
 from irt.inference.guides import exact_force, guide_in, sampled_force, surrogate_force
 from irt.inference.mode import Mode
 from irt.inference.posterior import Posterior
-from irt.inference.split_hmc import Draw, Guide, chain
+from irt.inference.split_hmc import Draw, chain
 from irt.inference.warp import Frame, Warp, whitening
 from irt.inference.warp_fitting import fit_warp
 
@@ -43,9 +43,6 @@ class Tuner:
         self._force = cache(lambda name: _FORCES[name](posterior, mode))
         self.frame = cache(self._frame)
 
-    def overdispersed(self) -> np.ndarray:
-        return _OVERDISPERSION * self.rng.standard_normal((self.posterior.width, len(self.mode.point)))
-
     def rungs(self, warmup: int, spent: set[str]) -> Iterator[tuple[str, Iterator[Draw]]]:
         """Warmed-up chains, in the model's coordinates. Asking again starts afresh on a higher rung."""
         design, position = self.posterior.design, None
@@ -57,7 +54,7 @@ class Tuner:
                 continue
             frame = self.frame(name, warped)
             if position is None:
-                position = self._drawn_in(guide_in(frame, self._force(EXACT)))
+                position = self.start(frame)
             draws = chain(self.rng, guide_in(frame, self._force(name)), position, steps)
             trial = list(islice(draws, _TRIAL))
             position = trial[-1].position
@@ -74,9 +71,10 @@ class Tuner:
         fit_warp(self.rng, warp, self._force(name), self.posterior.width)
         return warp
 
-    def _drawn_in(self, guide: Guide) -> np.ndarray:
-        """Far out, the surrogate is poor and long steps are refused, so each chain makes two exact moves."""
-        position = self.overdispersed()
+    def start(self, frame: Frame) -> np.ndarray:
+        """Overdispersed. Out there the surrogate is poor, so each chain first makes two exact moves."""
+        guide = guide_in(frame, self._force(EXACT))
+        position = _OVERDISPERSION * self.rng.standard_normal((self.posterior.width, len(self.mode.point)))
         moves = np.zeros(len(position))
         for steps in (2, 4, 8, 16, 32, 64, 128):
             for draw in islice(chain(self.rng, guide, position, steps), 2):
@@ -84,6 +82,8 @@ class Tuner:
                 position = draw.position
             if moves.min() >= 2:
                 break
+            if steps >= 16:  # A chain that still cannot move began where the density is all but nil.
+                position = np.where(moves[:, None] == 0, position / _OVERDISPERSION, position)
         return position
 
 

@@ -25,6 +25,8 @@ _MEAN_TURN = 2.22
 # Ridges are nearly straight in the slope and in the odds of c and of 1 - d, not in their logarithms.
 _CURLS = {"slope": 1.0, "c": 1.0, "d": -1.0}
 _STRAIGHT = 1e-9
+# Beyond this exponent a ridge goes straight on, or one ridge built on another would overflow.
+_MOST_CURL = 3.0
 
 
 class Mapped(NamedTuple):
@@ -51,6 +53,8 @@ class _Placed(NamedTuple):
     value: Array
     """In SDs from the mode."""
     ridge: Array
+    climb: Array
+    """Of `ridge` in the value."""
     soft: Array
     features: Array
     scale: Array
@@ -143,9 +147,12 @@ class Warp:
         left = (of_shift * features[len(of_scale) :]).sum(axis=0) + scale * skewed
         explained = sum(rate * one.ridge for rate, one in zip(self.regression[place], earlier, strict=False))
         value = explained + self.spread[place] * left
-        ridge = xp.expm1(self.curl[place] * value) / self.curl[place]
+        exponent = xp.minimum(self.curl[place] * value, _MOST_CURL)
+        climb = xp.exp(exponent)
+        ridge = (xp.expm1(exponent) + climb * (self.curl[place] * value - exponent)) / self.curl[place]
         soft = value / xp.sqrt(1 + (value / _REACH) ** 2)
-        return _Placed(value, ridge, soft, features, scale, skewed, 1 + skew * innovation / turn, turn)
+        rise = 1 + skew * innovation / turn
+        return _Placed(value, ridge, climb, soft, features, scale, skewed, rise, turn)
 
     def _pull(self, innovations: np.ndarray, placed: list[_Placed], gradient: np.ndarray) -> np.ndarray:
         by_value = self.in_blocks(gradient * self.sd)
@@ -153,7 +160,7 @@ class Warp:
         softs = np.array([one.soft for one in placed[:_LEADS]])
         for place, one in reversed(list(enumerate(placed))):
             (skew, of_scale, of_shift), lead = self._parts(place), min(place, _LEADS)
-            by = by_value[place] + by_ridge[place] * (1 + self.curl[place] * one.ridge)
+            by = by_value[place] + by_ridge[place] * one.climb
             by += by_soft[place] * (1 + (one.value / _REACH) ** 2) ** -1.5
             by_left = by * self.spread[place]
             by_innovation[place] = by_left * one.scale * one.rise - skew * _TURN**2 / one.turn**3 / one.rise

@@ -97,7 +97,7 @@ def test_a_divergence_brings_smaller_steps_and_slow_mixing_brings_nuts(small, mo
     def faulty(tuner, warmup, spent):
         def draws(diverged, steps):
             while True:
-                position = tuner.overdispersed() + np.arange(4)[:, None]
+                position = tuner.rng.standard_normal((4, len(tuner.mode.point))) + np.arange(4)[:, None]
                 yield Draw(position, np.ones(4), np.full(4, diverged), steps)
 
         for diverged, steps in ((True, 2), (False, 4), (False, 8)):

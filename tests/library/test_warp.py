@@ -23,6 +23,8 @@ def random_warp(rng, names):
     design = design_of({label: answers_to(rng, items, 5) for label in "ab"}, {}, None, None, Priors())
     size = len(design.free_slots)
     mode = Mode(rng.normal(size=size), 0.2 * np.eye(size) + rng.normal(0, 0.03, (size, size)), None, 0)
+    # Some are so wide that their ridges go straight on.
+    mode = mode._replace(root=mode.root * rng.choice([1, 10], (size, 1)))
     return Warp.around(design, mode), mode
 
 
@@ -46,14 +48,14 @@ def test_a_warp_knows_its_volume_and_its_gradient(seed, names):
     here, there = (np.linalg.slogdet(jacobian(lambda u: warp(u).points, at))[1] for at in (position, other))
     assert mapped.log_volume[0] - warp(other[None]).log_volume[0] == pytest.approx(here - there, abs=1e-5)
     expected = jacobian(lambda u: warp(u).points @ tilt - warp(u).log_volume, position)
-    np.testing.assert_allclose(mapped.pull(tilt[None])[0], expected, atol=1e-5)
+    np.testing.assert_allclose(mapped.pull(tilt[None])[0], expected, rtol=1e-4, atol=1e-4)
 
 
 @settings(max_examples=12)
 @given(seeds, st.lists(models, min_size=1, max_size=4))
 def test_an_unfitted_warp_has_the_curvature_of_the_mode(seed, names):
     warp, mode = random_warp(np.random.default_rng(seed), names)
-    np.testing.assert_allclose(jacobian(lambda u: warp(u).points, 0 * mode.point), mode.root, atol=1e-7)
+    np.testing.assert_allclose(jacobian(lambda u: warp(u).points, 0 * mode.point), mode.root, atol=1e-6)
 
 
 @pytest.mark.parametrize("model", [pytest.param("4pl", marks=pytest.mark.slow), "5pl"])
