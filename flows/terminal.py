@@ -60,8 +60,12 @@ def print_subject(subject: dict[str, Any], waves: int | None = None, with_messag
 def print_news(wave: str, added: int, warnings: Sequence[Gate]) -> None:
     if added:
         print(f"Added {added:,} student{'s' * (added > 1)} to wave {wave}.")
+    print_warnings(f"wave {wave}", warnings)
+
+
+def print_warnings(about: str, warnings: Sequence[Gate]) -> None:
     if warnings:
-        print(f"Warnings of wave {wave}, in full in gates.csv:")
+        print(f"Warnings of {about}, in full in gates.csv:")
     for gate in warnings[:_WARNINGS_SHOWN]:
         print(f"  {gate.name}  {textwrap.shorten(gate.detail, _WARNING_LENGTH, placeholder=' ...')}")
     if rest := dict.fromkeys(gate.name for gate in warnings[_WARNINGS_SHOWN:]):

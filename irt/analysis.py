@@ -68,6 +68,7 @@ def fit(
         fixed = files.read_item_parameters(fixed, D, settings.get("polytomous"))
     dataset = files.read_dataset(data, group=group, items=items, fixed=fixed, rules=rules)
     attributes = _attributes(dataset, rules)
+    _require_items_of_priors(dataset, options)
     findings = tuple(key_gates(dataset.marked, otherwise="warn"))
     for finding in findings:
         if finding.verdict != "pass":
@@ -76,6 +77,8 @@ def fit(
     if blanks and rules.blank is None:
         log.info("%d blanks count as not presented, not as wrong. The option `blank` changes that.", blanks)
     label = None if reference is None else str(reference)
+    if label and fixed and fixed.keys() & set(dataset.responses.item_ids):
+        log.warning("The fixed items set the scale, so group %s is not held at N(0, 1).", label)
     log.info("Calibrating %d items on %d students", len(dataset.responses.items), len(dataset.students))
     try:
         calibration = calibrate(dataset.groups, fixed=fixed, reference=label, options=options)
@@ -84,6 +87,16 @@ def fit(
     return Analysis(
         dataset, calibration, findings, label or next(iter(dataset.groups)), estimator, D, attributes
     )
+
+
+def _require_items_of_priors(dataset: files.Dataset, options: Options) -> None:
+    """Earlier results may hold other items too, so only a total miss is an error."""
+    stated = options.priors.difficulties
+    if unknown := sorted(stated.keys() - set(dataset.responses.item_ids)):
+        message = f"There are priors for items that the answers lack: {listing(unknown)}."
+        if len(unknown) == len(stated):
+            raise InputError(message)
+        log.warning(message)
 
 
 def _attributes(dataset: files.Dataset, rules: files.Reading) -> tuple[str, ...]:
@@ -139,8 +152,12 @@ class Analysis:
 
     @property
     def gates(self) -> pd.DataFrame:
-        of_fit = () if self.refusal else (*self.checks.gates, *side_tables.dif_gates(self.dif))
-        return gates_table((*self._gates, *of_fit))
+        return gates_table((*self._gates, *(() if self.refusal else self.fit_gates)))
+
+    @property
+    def fit_gates(self) -> tuple[Gate, ...]:
+        """Of misfit and DIF, which only warn."""
+        return (*self.checks.gates, *side_tables.dif_gates(self.dif))
 
     @property
     def _ids(self) -> dict[str, pd.Series]:

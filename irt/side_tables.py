@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from irt import checking, scoring
-from irt.files.text import listing
+from irt.files.text import canonical, listing
 from irt.gates import Gate, at_most
 from irt.inference.result import Fit
 from irt.labels import DEFAULT_GRADE
@@ -48,12 +48,20 @@ def dif_table(
     """For each attribute, among its commonest values that at least `fewest` students of the grade share."""
     tables = []
     for grade, responses in groups.items():
-        for name, values in attributes[grade].items():
+        for name, typed in attributes[grade].items():
+            values = _one_spelling(typed)
             counts = values[values != ""].value_counts().sort_index().nlargest(_MOST_VALUES)
             if len(common := counts.index[counts >= fewest]) > 1:
                 table = checking.mantel_haenszel(responses, values.where(values.isin(common), ""))
                 tables.append(table.assign(grade=grade, attribute=name)[DIF_COLUMNS])
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=DIF_COLUMNS)
+
+
+def _one_spelling(values: pd.Series) -> pd.Series:
+    """The commonest of each value's spellings, such as `F` for `f` too. `NA` is blank."""
+    spellings = values.value_counts().sort_index().sort_values(kind="stable").index
+    commonest = {canonical(text): text for text in spellings} | {"": ""}
+    return values.map({text: commonest[canonical(text)] for text in spellings})
 
 
 def dif_gates(table: pd.DataFrame) -> list[Gate]:

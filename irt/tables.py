@@ -11,8 +11,8 @@ from irt.models.item import Item
 
 
 def require_D(D: float) -> None:
-    if not 0 < D < np.inf:
-        raise InputError(f"D must be positive, such as 1 or 1.7, not {D}.")
+    if not 1 <= D <= 2:
+        raise InputError(f"D must be 1, 1.7 or another constant between 1 and 2, not {D:g}.")
 
 
 def difficulty_names(item: Item) -> list[str]:

@@ -93,7 +93,9 @@ def _changed_marks(
     for grade, published in result.groups.items():
         if grade not in groups or groups[grade].digest() != published.digest:
             culprits = _culprits(programme, edition.subject)
-            yield f"{culprits} changed since, which alters how grade {grade} is marked"
+            by_model = "`model`" in culprits or "`polytomous`" in culprits
+            hint = " (for new items alone, give the published ones their `model` in items.csv)" * by_model
+            yield f"{culprits} changed since, which alters how grade {grade} is marked{hint}"
 
 
 def _culprits(programme: Programme, subject: str) -> str:

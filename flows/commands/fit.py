@@ -1,13 +1,17 @@
 """`vertiscale fit`: one calibration, with no programme and no Prefect."""
 
+from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
 from flows import options
 from irt.errors import Blocked, InputError
+
+if TYPE_CHECKING:
+    from irt.analysis import Analysis
 
 ModelName = Literal["rasch", "1pl", "2pl", "3pl", "4pl", "5pl", "ogive", "grm", "gpcm"]
 Model = Annotated[
@@ -54,6 +58,9 @@ def fit(
         list[str] | None,
         typer.Option(metavar="NAME=PRIOR", help="One prior, such as 'slope=half-normal(2)'. Repeatable."),
     ] = None,
+    informed_by: Annotated[
+        Path | None, typer.Option(help="Earlier item parameters, on which the difficulties' priors centre.")
+    ] = None,
     seed: Annotated[int | None, typer.Option(help="By default from the answers.")] = None,
     chains: Count = None,
     warmup: Count = None,
@@ -92,16 +99,19 @@ def fit(
     sheet: options.Sheet = None,
 ) -> None:
     """Calibrate one file and score its students. Nothing is published."""
+    from flows.terminal import print_warnings
     from irt import analysis, checking
     from irt.inference.priors import Priors
 
-    analysis.RESULTS.require_free(out, file, items, fixed)
+    analysis.RESULTS.require_free(out, file, items, fixed, informed_by)
     rivals = _rivals(compare or [])
     if method == "map" and (rivals or plausible_values or predictive_draws):
         raise InputError(
             "--compare, --plausible-values and --predictive-draws need draws, so not --method map."
         )
     stated = (Priors.flat() if priors == "flat" else Priors()).model_dump() | _named(prior or [])
+    if informed_by:
+        stated = Priors.checked(stated).informed_by(informed_by).model_dump()
     sampler = {"chains": chains, "warmup": warmup, "draws": draws, "max_draws": max_draws, "thin": thin}
     fit_with = partial(
         analysis.fit,
@@ -130,13 +140,13 @@ def fit(
         more["plausible_values"] = result.plausible_values(plausible_values)
     if predictive_draws:
         more["predictive"] = result.predictive(predictive_draws)
-    fits = {_name(chosen, rivals): result.fit}
+    fits = {_name(result): result.fit}
     for name in rivals:
         rival = fit_with(**chosen | models(name, None))
         if rival.refusal:
             refusals.append(f"The {name} is left out of the comparison. {rival.refusal}")
-        else:
-            fits[_name(chosen | models(name, None), rivals)] = rival.fit
+        elif fits.setdefault(_name(rival), rival.fit) is not rival.fit:
+            print(f"--compare {name} changes nothing: no item can take that model and lacks one of its own.")
     if len(fits) > 1:
         more["comparison"] = checking.compare(result.responses, fits)
         print(more["comparison"].round(1).to_string(index=False))
@@ -144,6 +154,7 @@ def fit(
     if refusals:
         raise Blocked(f"{' '.join(refusals)} The other results are in {out}.")
     print(result.groups[["grade", "n", "mean", "sd", "mean_se"]].round(3).to_string(index=False))
+    print_warnings("the fit", [gate for gate in result.fit_gates if gate.verdict == "warn"])
     verdict = "The convergence gate passed." if result.fit.promotable else "This is a mode, and is not gated."
     print(f"Log-likelihood {result.fit.log_likelihood:.3f}. {verdict}\n{report}")
 
@@ -163,14 +174,26 @@ def _rivals(names: list[str]) -> list[str]:
     return rivals
 
 
-def _name(settings: dict[str, Any], rivals: list[str]) -> str:
-    """Of the kinds of item whose model the comparison varies."""
-    both = {"model": "2pl", "polytomous": "grm"} | settings
-    return " + ".join(name for kind, name in both.items() if any(kind in models(r, None) for r in rivals))
+def _name(result: "Analysis") -> str:
+    """From the items, since `--items` and `--fixed` override the model that was asked for."""
+    counts = Counter(sorted(item.model for item in result.fit.items.values()))
+    return " + ".join(f"{count} {name}" if len(counts) > 1 else name for name, count in counts.items())
 
 
-def _named(priors: list[str]) -> dict[str, str]:
-    return {name.strip(): prior for name, _, prior in (text.partition("=") for text in priors)}
+def _named(priors: list[str]) -> dict[str, Any]:
+    named: dict[str, Any] = {
+        name.strip(): prior for name, _, prior in (text.partition("=") for text in priors)
+    }
+    if len(named) < len(priors):
+        raise InputError("--prior names one prior twice.")
+    if "difficulties" in named:
+        import yaml
+
+        try:
+            named["difficulties"] = yaml.load(named["difficulties"], yaml.BaseLoader)  # Keeps 007 as text.
+        except yaml.YAMLError:
+            raise InputError("Write --prior 'difficulties={ITEM: [[MEAN, SD]], ...}'.") from None
+    return named
 
 
 COMMANDS = [fit]

@@ -86,7 +86,8 @@ def missing_role(table: Table, role: str) -> str:
 
 
 def _find_roles(table: Table, rules: Reading) -> dict[str, str]:
-    claimed = {keyword(name) for name in (*rules.columns.values(), *rules.ignore, *rules.attributes)}
+    # An attribute keeps its role, or DIF by grade would pool the grades.
+    claimed = {keyword(name) for name in (*rules.columns.values(), *rules.ignore)}
     roles = {}
     for role in ROLES:
         names = [rules.columns[role]] if role in rules.columns else []
@@ -149,7 +150,8 @@ def _labels(table: Table, role: str, column: str | None) -> pd.Categorical:
         refusals.insert(0, (names == column, "the header is repeated here. Delete the row."))
     for refused, cause in refusals:
         if refused.any() and (rows := refused[values.codes]).any():
-            raise table.error(table.cells.index[rows.argmax()], cause)
+            where = "" if keyword(column) == role else f" The {role} is in column {column}."
+            raise table.error(table.cells.index[rows.argmax()], cause + where)
     return values
 
 

@@ -5,8 +5,8 @@ import re
 
 from irt.errors import InputError
 from irt.files.item_table import ID_HEADERS, parse_scores
-from irt.files.table import Source, read_table
-from irt.files.text import canonical, fold, keyword, label
+from irt.files.table import Source, Table, read_table
+from irt.files.text import canonical, fold, keyword, label, points
 from irt.models import FAMILIES
 from irt.models.item import Item
 from irt.tables import require_D
@@ -24,6 +24,8 @@ _HEADERS = {
     "e": ("e",),
 }
 _NEUTRAL = {"c": 0.0, "d": 1.0, "e": 1.0}
+_RANGES = {"a": ("slope", 0, 10), "c": ("lower asymptote", 0, 0.5), "d": ("upper asymptote", 0.6, 1)}
+_ERRORS = re.compile(r"(^|[^a-z])(se|sd|s\.e|s\.d)([^a-z]|$)|^se[a-e]\d*$|err|標準誤差")
 
 
 def read_item_parameters(source: Source, D: float = 1, polytomous: str | None = None) -> dict[str, Item]:
@@ -40,6 +42,8 @@ def read_item_parameters(source: Source, D: float = 1, polytomous: str | None = 
     if not steps:
         table.require(*_HEADERS["b"])
     columns |= {f"b{step}": steps[step] for step in sorted(steps)}
+    if columns["model"] is None:
+        _refuse_unread_parameters(table, columns)
     versions: dict[str, dict[float, tuple[int, Item]]] = {}
     for row, cells in table.records(columns):
         try:
@@ -53,6 +57,21 @@ def read_item_parameters(source: Source, D: float = 1, polytomous: str | None = 
     if not versions:
         raise InputError(f"{table.name} lists no items.")
     return {item.item_id: item for _, item in (rows[max(rows)] for rows in versions.values())}
+
+
+def _refuse_unread_parameters(table: Table, columns: dict[str, str | None]) -> None:
+    """The family follows from the columns that are found, so one under an unknown name would change it."""
+    for column in table.cells.columns.difference(list(filter(None, columns.values()))):
+        values = [points(text) for cell in table.cells[column].unique() if (text := canonical(cell))]
+        numbers = [value for value in values if value is not None]
+        if _ERRORS.search(keyword(column)) or all(number.is_integer() for number in numbers):
+            continue
+        for name, (meaning, low, high) in reversed(_RANGES.items()):
+            if columns[name] is None and low <= min(numbers) and max(numbers) <= high:
+                raise InputError(
+                    f"{table.name}: column {column} could be the {meaning}, which would then be lost. If it "
+                    f"is, name it {name}. If not, delete it or add a `model` column."
+                )
 
 
 def _item(cells: dict[str, str], D: float, polytomous: str | None, has_slopes: bool) -> Item:

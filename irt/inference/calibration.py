@@ -191,4 +191,7 @@ def _summary(
 
 
 def _mode_gate(remaining: float) -> Gate:
-    return at_most("mode", remaining, TOLERANCE, f"The search stopped {remaining:.2g} SDs short of the mode.")
+    detail = f"The search stopped {remaining:.2g} SDs short of the mode."
+    if not remaining <= TOLERANCE:
+        detail += " Under a flat or U-shaped prior a parameter may have none: state a peaked one."
+    return at_most("mode", remaining, TOLERANCE, detail)

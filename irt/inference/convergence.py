@@ -54,7 +54,12 @@ def convergence_gates(
         gates.append(at_least(name, value, ess_needed(chains, limits), detail))
     return [
         *gates,
-        at_least("chains", chains, MIN_CHAINS, f"{chains} chains were run."),
+        at_least(
+            "chains",
+            chains,
+            MIN_CHAINS,
+            f"{chains} chains were run, and `chains` must be {MIN_CHAINS} or more.",
+        ),
         at_most("divergences", divergences, 0, f"{divergences} of the kept transitions diverged."),
     ]
 

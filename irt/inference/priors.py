@@ -2,11 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from os import PathLike
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
+import pandas as pd
 from pydantic import AfterValidator, PositiveFloat
 
+from irt.files.parameters import read_item_parameters
+from irt.files.table import Source
 from irt.models.item import Item
 from irt.settings import Settings
 
@@ -76,7 +80,10 @@ class Priors(Settings):
         """For comparison with maximum likelihood. c, d and e keep their priors, which they need."""
         return cls(slope="flat", location="flat", groups="flat")
 
-    def informed_by(self, items: Iterable[Item], sd: float = 0.3) -> Self:
-        """Centres the difficulties of these items on their earlier values."""
-        difficulties = {item.item_id: [(b, sd) for b in item.b] for item in items}
-        return self.model_validate({**self.model_dump(), "difficulties": difficulties})
+    def informed_by(self, items: Iterable[Item] | Mapping[str, Item] | Source, sd: float = 0.3) -> Self:
+        """Centres the difficulties of these items, or of a table of them, on their earlier values."""
+        if isinstance(items, str | PathLike | pd.DataFrame):
+            items = read_item_parameters(items)
+        earlier = items.values() if isinstance(items, Mapping) else items
+        difficulties = {item.item_id: [(b, sd) for b in item.b] for item in earlier}
+        return self.checked({**self.model_dump(), "difficulties": difficulties | self.difficulties})

@@ -104,7 +104,9 @@ def _block_message(draft: WaveDraft, step: Step) -> list[str]:
     blocks = [finding for finding in draft.findings_so_far if finding.blocks]
     names = list(dict.fromkeys(finding.gate.name for finding in blocks))
     lines = [f"Wave {draft.wave} of {step.subject} did not pass {', '.join(names)}."]
-    lines += [f"  {finding.shown.detail}" for finding in blocks[:_MOST_CAUSES]]
+    # Other gates' details hold their figures.
+    causes = (f.shown.sentence if f.stage == "convergence" else f.shown.detail for f in blocks[:_MOST_CAUSES])
+    lines += [f"  {cause}" for cause in causes]
     if len(blocks) > _MOST_CAUSES:
         lines.append(f"  And {len(blocks) - _MOST_CAUSES} more findings.")
     if all(finding.waivable for finding in blocks):

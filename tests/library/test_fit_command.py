@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import irt
+from irt.files import Reading, read_dataset
 from irt.inference.convergence import az
 
 
@@ -78,7 +79,10 @@ def test_only_a_group_prior_lets_classmates_into_a_score(responses):
         (["--attribute", "sex"], "no column sex"),
         (["--compare", "6pl"], "not 6pl"),
         (["--method", "map", "--plausible-values", "5"], "need draws"),
-        (["--D", "0"], "D must be positive"),
+        (["--D", "0"], "D must be"),
+        (["--D", "17"], "D must be"),
+        (["--prior", "difficulties={M0O1: [[2, 0.1]]}"], "M0O1"),
+        (["--prior", "slope=flat", "--prior", "slope=half-normal(1)"], "twice"),
         (["--model", "grm", "--polytomous", "gpcm"], "contradict"),
         (["--min-ess", "10"], "min_ess"),
     ],
@@ -123,9 +127,12 @@ def test_every_check_reaches_the_folder_under_the_students_ids(vertiscale, tmp_p
     upside_down = frame.index[frame["grade"] == "G4"][0]
     shares = frame.loc[frame["grade"] == "G4", "M001":"M050"].dropna(axis=1).mean()
     frame.loc[upside_down, shares.index] = (shares < shares.median()).astype(int)
+    frame["sex"] = frame["sex"].mask(rng.random(len(frame)) < 0.3, frame["sex"].str.lower())
     frame.to_csv(tmp_path / "answers.csv", index=False)
     more = "--attribute", "Sex", "--plausible-values", 3, "--predictive-draws", 50, "--compare", "1PL"
-    assert vertiscale("fit", tmp_path / "answers.csv", "--out", out, *more).status == 0
+    outcome = vertiscale("fit", tmp_path / "answers.csv", "--out", out, *more, "--compare", "gpcm")
+    assert outcome.status == 0
+    assert "Large DIF" in outcome.out and "--compare gpcm changes nothing" in outcome.out
 
     def table(name):
         return pd.read_csv(out / f"{name}.csv")
@@ -134,8 +141,33 @@ def test_every_check_reaches_the_folder_under_the_students_ids(vertiscale, tmp_p
     assert table("person_fit").nsmallest(1, "lz")["student_id"].item() == odd
     assert table("predictive").query("student_id == @odd")["p"].item() == 0
     assert set(table("dif").query("category == 'C'")["item_id"]) == {"M001"}
+    assert set(table("dif")["focal"]) == {"F"}
     assert "M001" in table("gates").query("gate == 'dif' and verdict == 'warn'")["detail"].item()
     drawn = table("plausible_values").merge(table("scores"), on=["student_id", "grade"])
     assert len(drawn) == 3000 and drawn["theta_x"].corr(drawn["theta_y"]) > 0.85
     assert table("comparison")["model"].tolist() == ["2pl", "1pl"]
     assert len(table("item_fit")) == 60
+
+
+@pytest.mark.parametrize("role", ["grade", "wave", "student_id"])
+def test_a_column_named_as_an_attribute_keeps_its_role(responses, role):
+    plain, named = (read_dataset(responses, rules=Reading(attributes=own)) for own in ((), [role]))
+    pd.testing.assert_frame_equal(named.students, plain.students)
+
+
+def test_earlier_results_inform_a_fit_in_any_form(vertiscale, responses, tmp_path):
+    earlier = irt.fit(responses, method="map", D=1.7)
+    earlier.write(tmp_path / "earlier")
+    for form in (earlier.items, earlier.fit.items, tmp_path / "earlier" / "items.csv"):
+        ((centre, sd),) = irt.Priors().informed_by(form).difficulties["M001"]
+        assert (centre, sd) == pytest.approx((earlier.fit.items["M001"].b[0], 0.3))
+    priors = (
+        "--informed-by",
+        tmp_path / "earlier" / "items.csv",
+        "--prior",
+        "difficulties={M001: [[2, 0.001]]}",
+    )
+    assert vertiscale("fit", responses, "--out", tmp_path / "out", "--method", "map", *priors).status == 0
+    items = pd.read_csv(tmp_path / "out" / "items.csv", index_col="item_id")
+    assert items.loc["M001", "b"] == pytest.approx(2, abs=0.01)
+    assert items["b_se"].max() < min(0.3, earlier.items["b_se"].max())

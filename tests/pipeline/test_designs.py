@@ -284,3 +284,18 @@ def test_attributes_are_checked_for_dif_and_plausible_values_are_drawn(new_schoo
     predictive = school.table("predictive").groupby("statistic")
     assert set(predictive.get_group("student")["student_id"]) == set(frame["student_id"])
     assert predictive.get_group("proportion")["p"].between(0.1, 0.9).all()
+
+
+def test_a_prior_for_an_unknown_item_stops_the_run(school):
+    school.set_rules(priors={"difficulties": {"M0O1": [[0, 1]]}})
+    assert "M0O1" in school.run(one_grade().frame("2025"), "2025.csv", expect=2)
+
+
+def test_the_model_can_change_for_new_items_alone(school):
+    school.set_rules(model="ogive")
+    assert "their `model` in items.csv" in school.run(one_grade().frame("2025"), "2025.csv", expect=2)
+    for item_id in school.table("items")["item_id"]:
+        school.set_item(item_id, model="2pl")
+    school.run(one_grade().frame("2025"), "2025.csv")
+    models = school.table("items").groupby("wave")["model"].agg(set)
+    assert models.to_dict() == {"2024": {"2pl"}, "2025": {"ogive"}}
