@@ -36,10 +36,13 @@ log = logging.getLogger("vertiscale")
 
 _ALWAYS = ("items", "groups", "scores", "item_fit", "person_fit")
 _ON_REQUEST = ("plausible_values", "predictive", "comparison")
-_TABLES = (*_ALWAYS, "gates", "intervals", "dif", *_ON_REQUEST)
 # Fewer students with one value of an attribute show nothing about DIF.
 _FEWEST_FOR_DIF = 30
-RESULTS = Results("fit.json", (*(f"{name}.csv" for name in _TABLES), "posterior.nc", "report.html"))
+RESULTS = Results(
+    "fit.json",
+    ("items.csv", "groups.csv", "scores.csv", "intervals.csv", "gates.csv", "posterior.nc", "report.html"),
+    tuple(f"{name}.csv" for name in ("item_fit", "person_fit", "dif", *_ON_REQUEST)),
+)
 
 
 def fit(
@@ -252,7 +255,8 @@ class Analysis:
                 tables["dif"] = self.dif
             if self.fit.draws is not None:
                 tables["intervals"] = self.intervals()
-        with RESULTS.writing(folder, json.dumps(self._summary(), indent=2)):
+        summary = self._summary() | {"tables": [f"{name}.csv" for name in tables]}
+        with RESULTS.writing(folder, json.dumps(summary, indent=2)):
             for name, table in tables.items():
                 files.write_csv(table, folder / f"{name}.csv")
             if self.calibration and self.calibration.draws is not None:

@@ -132,10 +132,8 @@ class WaveDraft:
         )
 
     def _job(self, tests: dict[str, Responses], bank: dict[str, Item], late: bool) -> LinkJob:
-        rules, listed = (
-            self.programme.rules,
-            {entry.item_id for entry in self.programme.catalogue.items.entries},
-        )
+        rules = self.programme.rules
+        listed = {entry.item_id for entry in self.programme.catalogue.items.entries}
         if unknown := sorted(rules.priors.difficulties.keys() - listed):
             raise InputError(f"`priors.difficulties` names {listing(unknown)}, which items.csv does not.")
         roles = {key: role for grade in tests for key, role in self.marked.groups[grade].roles.items()}
