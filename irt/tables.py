@@ -67,7 +67,7 @@ def _row(item: Item, D: float) -> dict[str, object]:
 
 def intervals_table(fit: Fit, probability: float = 0.95, D: float = 1) -> pd.DataFrame:
     """One row for each parameter of a free item, with its highest-density interval."""
-    from irt.inference.convergence import az
+    from irt.inference.arviz_loader import az
 
     if fit.draws is None or not 0 < probability < 1:
         raise InputError("Intervals need a sampled posterior, not a mode, and a probability between 0 and 1.")

@@ -99,7 +99,7 @@ def _log_likelihoods(group: FittedGroup, students: np.ndarray, draws: np.ndarray
 
 def _smoothed(log_likelihoods: np.ndarray, efficiency: float) -> np.ndarray:
     """[3, student]: the log predictive density when left out, the Pareto shape, and the density when in."""
-    import arviz as az
+    from irt.inference.arviz_loader import az
 
     terms = []
     for start in range(0, len(log_likelihoods), 1000):

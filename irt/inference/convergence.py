@@ -1,6 +1,5 @@
 """The convergence gate: ArviZ's diagnostics for every free parameter, and their verdicts."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,11 +7,8 @@ import pandas as pd
 from numpyro.diagnostics import split_gelman_rubin
 
 from irt.gates import Gate, at_least, at_most
+from irt.inference.arviz_loader import az
 from irt.inference.options import MIN_CHAINS, ConvergenceLimits
-
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore", FutureWarning)  # Its notice about version 1, which needs Python 3.12.
-    import arviz as az
 
 MIN_ESS_A_CHAIN = 100
 

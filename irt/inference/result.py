@@ -86,7 +86,7 @@ class Fit:
 
     def to_inference_data(self) -> InferenceData:
         """One variable for each kind of parameter, along a dimension of item ids or group labels."""
-        import arviz as az
+        from irt.inference.arviz_loader import az
 
         if self.draws is None:
             return az.InferenceData()

@@ -180,7 +180,7 @@ def _draws(fit: Fit, parameters: Sequence[str] | None, worst: int) -> dict[str, 
 
 
 def _through_arviz(plot: str, draws: dict[str, np.ndarray], **options: Any) -> Figure:
-    from irt.inference.convergence import az
+    from irt.inference.arviz_loader import az
 
     options |= {"backend": "matplotlib", "backend_kwargs": {"layout": "constrained"}, "show": False}
     # ArviZ would otherwise draw only the first forty.

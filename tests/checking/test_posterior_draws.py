@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +12,7 @@ from benchmarks import fit_check_rates as study
 from benchmarks.fit_check_cost import peak_megabytes
 from irt.checking import check_fit, compare, comparison, loo, predictive_checks, replicate
 from irt.errors import InputError
+from irt.inference.arviz_loader import az
 from irt.inference.calibration import calibrate, prior_fit
 from irt.responses import MISSING
 from irt.scoring.plausible import plausible_values

@@ -7,7 +7,7 @@ import pytest
 
 import irt
 from irt.files import Reading, read_dataset
-from irt.inference.convergence import az
+from irt.inference.arviz_loader import az
 
 
 @pytest.fixture
@@ -171,3 +171,30 @@ def test_earlier_results_inform_a_fit_in_any_form(vertiscale, responses, tmp_pat
     items = pd.read_csv(tmp_path / "out" / "items.csv", index_col="item_id")
     assert items.loc["M001", "b"] == pytest.approx(2, abs=0.01)
     assert items["b_se"].max() < min(0.3, earlier.items["b_se"].max())
+
+
+def test_a_table_that_the_analyst_saved_beside_the_results_is_kept(responses, tmp_path):
+    result, out = irt.fit(responses, method="map"), tmp_path / "out"
+    result.write(out, comparison=pd.DataFrame({"model": ["2pl"]}))
+    result.write(out)
+    assert "comparison.csv" not in names_in(out)
+    (out / "comparison.csv").write_text("mine")
+    with pytest.raises(irt.InputError, match=r"would replace comparison\.csv"):
+        result.write(out)
+    assert (out / "comparison.csv").read_text() == "mine"
+
+
+def test_no_other_process_can_import_arviz_while_it_writes_its_daily_stamp(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    script = """
+import pathlib, filelock
+def replace(path, target):
+    try:
+        filelock.FileLock(path.with_name("import.lock")).acquire(blocking=False)
+    except filelock.Timeout:
+        print("locked", target.name)
+pathlib.Path.replace = replace
+import irt.inference.convergence
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert "locked daily_warning" in done.stdout

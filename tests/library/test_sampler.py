@@ -13,7 +13,8 @@ from scipy import stats
 import irt
 from irt import InputError, Options, calibrate
 from irt.gates import blocking
-from irt.inference.convergence import az, convergence_gates, diagnose
+from irt.inference.arviz_loader import az
+from irt.inference.convergence import convergence_gates, diagnose
 from irt.inference.options import REQUIRED_GATES, ConvergenceLimits
 from irt.inference.split_hmc import Draw, chain
 from irt.inference.tuning import Tuner
