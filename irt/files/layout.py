@@ -12,7 +12,16 @@ from irt.files.answers import LABELS, Answers
 from irt.files.limits import require_within
 from irt.files.reading import ROLES, Reading
 from irt.files.table import Source, Table, read_table, rewritten
-from irt.files.text import NUMBER_WITH_POINT, SPREADSHEET_ERROR, canonical, fold, keyword, label, listing
+from irt.files.text import (
+    NUMBER_WITH_POINT,
+    SPREADSHEET_ERROR,
+    TOTALS,
+    canonical,
+    fold,
+    keyword,
+    label,
+    listing,
+)
 
 _NO_LABEL = rf"|NA|N/A|n/a|#N/A|<NA>|NaN|nan|NULL|null|{SPREADSHEET_ERROR}"
 _ROUNDED = r"[0-9]([.,][0-9]+)?[eE]\+[0-9]{2}"
@@ -30,7 +39,7 @@ _REFUSED = {
             "a spreadsheet has rounded the student id to a number like 1.23E+11. Export the ids as text.",
         ),
         (
-            r"(?i)totals?|sum|mean|average|(answer )?key|max(imum)?|合計|平均点?|正答率?|正解|配点",
+            rf"(?i){TOTALS}|(answer )?key|max(imum)?|正答率?|正解|配点",
             "this is a row of totals, averages or keys, not a student. Delete it.",
         ),
     ),

@@ -6,7 +6,7 @@ import re
 from irt.errors import InputError
 from irt.files.item_table import ID_HEADERS, parse_scores
 from irt.files.table import Source, Table, read_table
-from irt.files.text import canonical, fold, keyword, label, points
+from irt.files.text import TOTALS, canonical, fold, keyword, label, points
 from irt.models import FAMILIES
 from irt.models.item import Item
 from irt.tables import require_D
@@ -77,6 +77,8 @@ def _refuse_unread_parameters(table: Table, columns: dict[str, str | None]) -> N
 def _item(cells: dict[str, str], D: float, polytomous: str | None, has_slopes: bool) -> Item:
     if not cells["item_id"]:
         raise InputError("the item has no id.")
+    if re.fullmatch(TOTALS, fold(cells["item_id"])):
+        raise InputError("this is a row of totals or averages, not an item. Delete it.")
     difficulties = _difficulties(cells)
     shape = {
         name: value for name in _NEUTRAL if (value := _number(cells, name)) not in (None, _NEUTRAL[name])

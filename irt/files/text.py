@@ -8,6 +8,7 @@ from functools import lru_cache
 # A spreadsheet runs a cell that starts with one of these. An apostrophe in front keeps it text.
 FORMULA_START = "[=+\\-@\t\r＝＋－＠]"
 SPREADSHEET_ERROR = r"#[A-Z/0_]{3,12}[!?]"
+TOTALS = r"totals?|sum|mean|average|合計|平均点?"
 # Three zeros are left alone, since 1,000 may be a thousand.
 NUMBER_WITH_POINT = r"^([0-9]+)[.,](00?|0{4,})$"
 # How R, SPSS, pandas, databases and spreadsheets write an empty cell.

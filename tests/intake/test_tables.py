@@ -88,3 +88,9 @@ def test_a_parameter_under_an_unknown_heading_is_never_dropped(column, values, m
     with pytest.raises(InputError, match=f"column {column} could be the {meaning}"):
         read_item_parameters(table.assign(**{column: values}))
     assert len(read_item_parameters(table.assign(**{column: values}, model="rasch"))) == 2
+
+
+@pytest.mark.parametrize("name", ["Total", "MEAN", "平均"])
+def test_a_row_of_totals_is_no_anchor(name):
+    with pytest.raises(InputError, match="row 3: this is a row of totals"):
+        read_item_parameters(pd.DataFrame({"item": ["A", "B", name], "b": [0.5, 1, 1.5]}))
