@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from irt import checking, scoring
+from irt.checking.dif import MOST_VALUES
 from irt.files.text import canonical, listing
 from irt.gates import Gate, at_most
 from irt.inference.result import Fit
@@ -39,7 +40,6 @@ PREDICTIVE_COLUMNS = [
     "high",
     "p",
 ]
-_MOST_VALUES = 200
 
 
 def dif_table(
@@ -50,7 +50,7 @@ def dif_table(
     for grade, responses in groups.items():
         for name, typed in attributes[grade].items():
             values = _one_spelling(typed)
-            counts = values[values != ""].value_counts().sort_index().nlargest(_MOST_VALUES)
+            counts = values[values != ""].value_counts().sort_index().nlargest(MOST_VALUES)
             if len(common := counts.index[counts >= fewest]) > 1:
                 table = checking.mantel_haenszel(responses, values.where(values.isin(common), ""))
                 tables.append(table.assign(grade=grade, attribute=name)[DIF_COLUMNS])

@@ -17,7 +17,7 @@ from irt.models.item import Item
 from irt.responses import MISSING, Responses
 from irt.scoring.abilities import abilities
 
-_MOST_VALUES = 200
+MOST_VALUES = 200
 _BLOCK = 4096
 _DELTA = -2.35
 _LEVEL = 0.05
@@ -36,9 +36,9 @@ def mantel_haenszel(
     if len(values) != len(responses):
         raise InputError(f"The attribute has {len(values)} values for {len(responses)} students.")
     counts = values.value_counts().sort_index(key=lambda labels: labels.map(_sort_key))
-    if not 2 <= len(counts) <= _MOST_VALUES:
+    if not 2 <= len(counts) <= MOST_VALUES:
         raise InputError(
-            f"DIF needs an attribute with 2 to {_MOST_VALUES} values; this one has {len(counts)}."
+            f"DIF needs an attribute with 2 to {MOST_VALUES} values; this one has {len(counts)}."
         )
     reference = counts.idxmax() if reference is None else reference
     if reference not in counts.index:

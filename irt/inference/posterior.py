@@ -96,11 +96,6 @@ class Posterior:
         prior, _, _, tables = self.completed(points)
         return prior - self.marginals(tables, self.nodes, with_counts=False)[0]
 
-    def potentials(self, points: np.ndarray) -> np.ndarray:
-        """For any number of points."""
-        batches = np.resize(points, (-(-len(points) // self.width), self.width, points.shape[1]))
-        return np.concatenate([self.potential(batch) for batch in batches])[: len(points)]
-
     def exact(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, Array]:
         """The potential, its gradient, and the expected counts."""
         prior, _, _, tables = self.completed(points)
