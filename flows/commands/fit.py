@@ -100,7 +100,7 @@ def fit(
 ) -> None:
     """Calibrate one file and score its students. Nothing is published."""
     from flows.terminal import print_warnings
-    from irt import analysis, checking
+    from irt import analysis, checking, files
     from irt.inference.priors import Priors
 
     analysis.RESULTS.require_free(out, file, items, fixed, informed_by)
@@ -113,13 +113,15 @@ def fit(
     if informed_by:
         stated = Priors.checked(stated).informed_by(informed_by).model_dump()
     sampler = {"chains": chains, "warmup": warmup, "draws": draws, "max_draws": max_draws, "thin": thin}
+    chosen = models(model, polytomous)
     fit_with = partial(
         analysis.fit,
         file,
         group=group,
         reference=reference,
         items=items,
-        fixed=fixed,
+        # Read once, or a rival's --polytomous would change what the table's steps mean.
+        fixed=files.read_item_parameters(fixed, D, chosen.get("polytomous")) if fixed else None,
         D=D,
         estimator=estimator,
         method=method,
@@ -132,7 +134,6 @@ def fit(
         attributes=attribute,
         **options.reading(column, ignore, missing, omitted, encoding, sheet),
     )
-    chosen = models(model, polytomous)
     result, more, refusals = fit_with(**chosen), {}, []
     if result.refusal:
         raise Blocked(f"{result.refusal} See {result.write(out, title=file.name)}.")

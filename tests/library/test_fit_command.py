@@ -198,3 +198,12 @@ import irt.inference.convergence
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert "locked daily_warning" in done.stdout
+
+
+def test_fixed_items_keep_their_model_under_a_rival(vertiscale, tmp_path):
+    truth = irt.simulate(grades=1, waves=1, students=300, items=8, model="grm", categories=3)
+    truth.frame().to_csv(tmp_path / "answers.csv", index=False)
+    irt.items_table(truth.items.values()).drop(columns="model")[:4].to_csv(tmp_path / "bank.csv", index=False)
+    options = "--fixed", tmp_path / "bank.csv", "--polytomous", "grm", "--compare", "gpcm"
+    assert vertiscale("fit", tmp_path / "answers.csv", "--out", tmp_path / "out", *options).status == 0
+    assert set(pd.read_csv(tmp_path / "out" / "comparison.csv")["model"]) == {"grm", "4 gpcm + 4 grm"}
