@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from flows.embedded import prefect_session
+from flows.runtime.session import prefect_session
 from tests.operations.crashes import Run, assert_the_next_run_finishes, whole_release
 from tests.pipeline.school import School, one_grade
 

@@ -20,10 +20,10 @@ from data_checks.checks import STRONG_EVIDENCE
 from data_checks.copies import copy_rows
 from data_checks.sources import compare_sources
 from irt.checking.keys import key_gates
-from irt.files.group import SCORED, Group
-from irt.files.item_table import Entry
-from irt.files.shifts import shifted_sheets
 from irt.gates import blocking
+from irt.marking.group import SCORED, Group
+from irt.marking.item_table import Entry
+from irt.marking.shifts import shifted_sheets
 from irt.models.item import ItemSpec
 
 ITEMS, OPTIONS = 30, "ABCD"

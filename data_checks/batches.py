@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from data_checks.summaries import FEW_ANSWERS, Row
-from irt.files.coding import miscoded_sheets
-from irt.files.group import LEFT_BLANK, NOT_PRESENTED, Group
-from irt.files.shifts import shifted_sheets
 from irt.files.text import canonical, listing
+from irt.marking.coding import miscoded_sheets
+from irt.marking.group import LEFT_BLANK, NOT_PRESENTED, Group
+from irt.marking.shifts import shifted_sheets
 
 # Fewer students may have left most of a paper blank, or missed every key, for honest reasons.
 _MIN_STUDENTS = 10

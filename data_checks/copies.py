@@ -9,8 +9,8 @@ from scipy.special import gammaln
 from data_checks.batches import Batch
 from data_checks.checks import STRONG_EVIDENCE
 from data_checks.summaries import Row
-from irt.files.group import Group
 from irt.files.text import listing
+from irt.marking.group import Group
 
 # Students of like ability agree more often, so chance is reckoned within sets of this many.
 _STRATUM = 10

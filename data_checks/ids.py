@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from irt.files.group import Group
 from irt.gates import Gate, at_least, at_most
+from irt.marking.group import Group
 
 _PLACE = ["student_id", "file", "row", "delivery"]
 _FEWEST_RETURNING = 0.05

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from data_checks.suite import Check, run_suite
-from irt.files.group import SCORED
 from irt.gates import Gate
+from irt.marking.group import SCORED
 
 _FIGURES = ["theta", "theta_se", "scaled_score", "scaled_se"]
 _OURS = "This is a fault in Vertiscale, not in the data."

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from data_checks.batches import Batch
-from irt.files.group import Group
 from irt.files.text import canonical
+from irt.marking.group import Group
 
 _MIN_STUDENTS = 5
 _MIN_REFERENCE = 30

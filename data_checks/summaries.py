@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from irt.checking.keys import MIN_STUDENTS
-from irt.files.group import LEFT_BLANK, NOT_PRESENTED, NOT_REACHED, OMITTED, SCORED, Group
 from irt.files.text import listing, spell_scores
+from irt.marking.group import LEFT_BLANK, NOT_PRESENTED, NOT_REACHED, OMITTED, SCORED, Group
 
 Row = dict[str, object]
 FEW_ANSWERS = 10

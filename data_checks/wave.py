@@ -12,8 +12,8 @@ from data_checks.sources import compare_sources
 from data_checks.suite import run_suite
 from data_checks.summaries import group_row, item_rows, students_in_two_grades
 from irt.checking.keys import KeyCheck, check_keys, gates_of
-from irt.files.group import Group
 from irt.gates import Gate
+from irt.marking.group import Group
 
 
 def check_wave(

@@ -6,7 +6,7 @@ from prefect import flow
 from prefect.runtime import flow_run
 from prefect.states import State
 
-from flows.runners import fitting_runner, one_cluster
+from flows.runtime.runners import fitting_runner, one_cluster
 from flows.telling import errors_kept, final_state, log_to_prefect
 from irt.errors import Blocked
 from irt.files.text import label

@@ -1,15 +1,26 @@
-"""A gate: a named check with a measured value, a limit and a verdict. Gates fail closed."""
+"""A gate is a named check with a scope, a measured value, a limit and a verdict. Gates fail closed."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Verdict = Literal["pass", "warn", "block"]
+
+
+class Scope(NamedTuple):
+    """What a gate measured. Two gates with the same name and scope are the same finding."""
+
+    wave: str = ""
+    grade: str = ""
+    item: str = ""
+    file: str = ""
+    part: str = ""
+    """Whatever else tells two findings apart, such as a form, a school, a fit or the wave compared with."""
 
 
 class Gate(NamedTuple):
@@ -19,6 +30,11 @@ class Gate(NamedTuple):
     verdict: Verdict
     detail: str = ""
     """What was found, where, and what to do. Never a student id or an answer sheet."""
+    scope: Scope = Scope()
+
+    def about(self, **scope: str) -> Self:
+        """Returns the gate with these parts of its scope filled in, as in `gate.about(grade="G3")`."""
+        return self._replace(scope=self.scope._replace(**scope))
 
     @property
     def sentence(self) -> str:
@@ -42,4 +58,4 @@ def blocking(gates: Iterable[Gate]) -> list[Gate]:
 def gates_table(gates: Iterable[Gate]) -> pd.DataFrame:
     import pandas as pd  # The command line imports this module to print its help.
 
-    return pd.DataFrame(list(gates), columns=["gate", "value", "limit", "verdict", "detail"])
+    return pd.DataFrame([gate[:5] for gate in gates], columns=["gate", "value", "limit", "verdict", "detail"])

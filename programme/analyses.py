@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from irt.files.group import Group
 from irt.linking.wave import LinkedWave
+from irt.marking.group import Group
 from irt.side_tables import dif_table, plausible_table, predictive_table
 from irt.tables import intervals_table
 from programme.edition import Version

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from irt.errors import InputError
-from irt.files.group import Group
 from irt.files.text import label
+from irt.marking.group import Group
 from irt.responses import MISSING
 from irt.scoring.settings import PinnedScale
 from programme.edition import Edition, Result

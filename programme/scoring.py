@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from irt.files.group import SCORED
 from irt.files.text import listing
 from irt.gates import Gate, at_most
 from irt.linking import operational_test, trend_gates
+from irt.marking.group import SCORED
 from irt.responses import MISSING
 from irt.scoring import conversion_tables, identity_gates, scaled_scores
 from irt.scoring.abilities import abilities

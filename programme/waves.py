@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from irt.errors import InputError
-from irt.files.group import Group
+from irt.marking.group import Group
 from irt.responses import Responses
 from programme.edition import Edition, Result
 from programme.hashing import digest

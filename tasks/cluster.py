@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from irt.clustering import ClusterOptions, cluster_responses
 from irt.errors import Blocked, InputError
-from irt.files import Group
 from irt.labels import grade_name
+from irt.marking.group import Group
 from programme.programme import Programme
 from programme.waves import stored_wave
 from tasks.stage import stage

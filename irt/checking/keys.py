@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc, stdtr
 
-from irt.files.group import NOT_PRESENTED, NOT_REACHED, Group
 from irt.files.text import canonical, listing
 from irt.gates import Gate, Verdict
+from irt.marking.group import NOT_PRESENTED, NOT_REACHED, Group
 
 FAMILY_WISE_LEVEL = 0.05
 TOP_SHARE = 0.27

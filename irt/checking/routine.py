@@ -53,7 +53,7 @@ class FitChecks:
     @classmethod
     def from_json(cls, text: str) -> Self:
         parts = json.loads(text)
-        gates = tuple(Gate(*gate) for gate in parts.pop("gates"))
+        gates = tuple(Gate(*gate[:5]) for gate in parts.pop("gates"))
         return cls(
             gates, **{name: pd.read_json(io.StringIO(part), orient="table") for name, part in parts.items()}
         )

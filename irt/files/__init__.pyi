@@ -1,7 +1,6 @@
 from .answers import Answers as Answers
 from .dataset import Dataset as Dataset
 from .dataset import read_dataset as read_dataset
-from .group import Group as Group
 from .parameters import read_item_parameters as read_item_parameters
 from .paths import safe_name as safe_name
 from .reading import Codes as Codes

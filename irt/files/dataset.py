@@ -10,20 +10,20 @@ import pandas as pd
 
 from irt.errors import InputError
 from irt.files.answers import Answers
-from irt.files.booklets import Paper, find_batches
-from irt.files.coding import miscoded_sheets
-from irt.files.group import Group
 from irt.files.guessing import as_scores, likely_code, observed_values, odd_columns, other_columns
-from irt.files.item_table import Entry, ItemTable, read_item_table
 from irt.files.layout import Layout, gather, missing_role, read_layout, require_column
 from irt.files.limits import require_within
-from irt.files.marking import mark
 from irt.files.reading import Reading
-from irt.files.shifts import shifted_sheets
-from irt.files.sittings import Delivery, roll_call
 from irt.files.table import Source
 from irt.files.text import canonical, fold, keyword, listing, points
 from irt.labels import natural_key, natural_sorted
+from irt.marking.booklets import Paper, find_batches
+from irt.marking.coding import miscoded_sheets
+from irt.marking.group import Group
+from irt.marking.item_table import Entry, ItemTable, read_item_table
+from irt.marking.marks import mark
+from irt.marking.shifts import shifted_sheets
+from irt.marking.sittings import Delivery, roll_call
 from irt.models.item import ItemSpec
 from irt.responses import MISSING, Responses
 

@@ -4,9 +4,9 @@ import math
 import re
 
 from irt.errors import InputError
-from irt.files.item_table import ID_HEADERS, parse_scores
 from irt.files.table import Source, Table, read_table
 from irt.files.text import TOTALS, canonical, fold, keyword, label, points
+from irt.marking.item_table import ID_HEADERS, parse_scores
 from irt.models import FAMILIES
 from irt.models.item import Item
 from irt.tables import require_D

@@ -10,15 +10,15 @@ import pandas as pd
 
 from irt.errors import InputError
 from irt.files.answers import Answers
-from irt.files.booklets import Batch, Paper, find_batches
-from irt.files.group import Group
-from irt.files.item_table import Entry
 from irt.files.limits import require_within
-from irt.files.marking import mark
 from irt.files.reading import Reading
-from irt.files.sittings import Delivery, roll_call
 from irt.files.text import fold, keyword, listing
 from irt.labels import natural_sorted
+from irt.marking.booklets import Batch, Paper, find_batches
+from irt.marking.group import Group
+from irt.marking.item_table import Entry
+from irt.marking.marks import mark
+from irt.marking.sittings import Delivery, roll_call
 from programme.intake.catalogue import Catalogue
 from programme.intake.shared_ids import Heading, require_ids_name_items
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Self
 
 from irt.errors import InputError
-from irt.files.item_table import ItemTable, read_item_table
 from irt.files.reading import Reading
-from irt.files.sittings import require_one_spelling
 from irt.files.text import fold, listing
+from irt.marking.item_table import ItemTable, read_item_table
+from irt.marking.sittings import require_one_spelling
 from programme.intake.forms import Forms, read_forms
 
 ITEMS_FILE, FORMS_FILE = "items.csv", "forms.csv"

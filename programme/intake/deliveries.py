@@ -10,9 +10,9 @@ from irt.errors import InputError
 from irt.files.answers import Answers
 from irt.files.layout import Layout, gather, missing_role, read_layout
 from irt.files.reading import Reading
-from irt.files.sittings import require_one_spelling
 from irt.files.text import fold, keyword, label, listing
 from irt.labels import DEFAULT_GRADE
+from irt.marking.sittings import require_one_spelling
 from programme.intake.catalogue import DEFAULT_SUBJECT, Catalogue
 
 

@@ -10,12 +10,12 @@ import pandas as pd
 from irt.errors import InputError
 from irt.files.answers import Answers
 from irt.files.guessing import as_scores, likely_code, observed_values, odd_columns, other_columns
-from irt.files.item_table import ID_HEADERS, ItemTable, read_item_table
 from irt.files.layout import read_layout
 from irt.files.reading import Reading
 from irt.files.table import read_table
 from irt.files.text import fold, keyword, listing, spell_scores
 from irt.files.writer import csv_lines
+from irt.marking.item_table import ID_HEADERS, ItemTable, read_item_table
 from programme.intake.catalogue import FORMS_FILE, ITEMS_FILE, Catalogue
 from programme.intake.deliveries import labelled_answers
 from programme.intake.forms import Forms, read_forms

@@ -20,7 +20,7 @@ _FRAMES = ("anchors", "diagnostics", "attempts", "dif", "intervals")
 
 def save_findings(connection: Connection, owner_id: str, findings: Iterable[Finding]) -> None:
     columns = ["stage", "fit", "waiver", "gate", "value", "limit", "verdict", "detail"]
-    rows = [(finding.stage, finding.fit, finding.waiver, *finding.gate) for finding in findings]
+    rows = [(finding.stage, finding.fit, finding.waiver, *finding.gate[:5]) for finding in findings]
     insert(connection, "gates", pd.DataFrame(rows, columns=columns), owner_id=owner_id)
 
 

@@ -7,8 +7,8 @@ import pytest
 from data_checks import leading_zero_gates
 from irt.errors import InputError
 from irt.files import read_dataset
-from irt.files.coding import miscoded_sheets
-from irt.files.shifts import shifted_sheets
+from irt.marking.coding import miscoded_sheets
+from irt.marking.shifts import shifted_sheets
 from tests.intake.exams import chosen, findings, item_ids, keys_of, scored
 
 

@@ -71,7 +71,7 @@ def test_fits_go_to_a_scheduler_at_an_address(with_scheduler, second_year):
 
 @pytest.mark.slow
 def test_a_worker_with_other_versions_fits_nothing(with_scheduler, monkeypatch):
-    monkeypatch.setattr("flows.dask_runner.software", lambda: software() | {"jax": "9.9"})
+    monkeypatch.setattr("flows.runtime.dask_runner.software", lambda: software() | {"jax": "9.9"})
     said = with_scheduler.run(one_grade().frame("2025"), "2025.csv", expect=2)
     assert f"A Dask worker has jax {software()['jax']}, not 9.9" in said
 

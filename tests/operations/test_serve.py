@@ -231,7 +231,7 @@ def test_a_port_in_use_is_named(school):
 
 
 def test_a_schedule_that_is_no_cron_expression_is_refused(prefect):
-    from flows.serving import schedule_of
+    from flows.runtime.serving import schedule_of
 
     with pytest.raises(InputError, match="`schedule: daily` is no cron expression"):
         schedule_of("daily")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from flows.arguments import Folder, Subject, Wave
+from flows.cli.arguments import Folder, Subject, Wave
 from irt.errors import Blocked
 
 _WAVES_SHOWN = 3
@@ -53,7 +53,7 @@ def run(
 
 
 def _run_flow(folder: Path, **parameters: Any) -> str:
-    from flows.embedded import prefect_session
+    from flows.runtime.session import prefect_session
     from programme.programme import Programme
 
     programme = Programme.open(folder)
@@ -68,7 +68,7 @@ def _run_flow(folder: Path, **parameters: Any) -> str:
 
 
 def _summarise(folder: Path, start: datetime) -> None:
-    from flows.terminal import print_news, print_subject
+    from flows.cli.terminal import print_news, print_subject
     from programme.news import news_since
     from programme.programme import Programme
     from programme.status import status
@@ -86,7 +86,7 @@ def demo(
     ),
 ) -> None:
     """Simulate three grades over three years, run them, and compare the growth with the truth."""
-    from flows.terminal import number, print_table
+    from flows.cli.terminal import number, print_table
     from programme.demo import compared, write_demo
 
     truth = write_demo(folder)

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from irt.files.coding import choice_items
-from irt.files.group import Group
 from irt.files.text import canonical
+from irt.marking.coding import choice_items
+from irt.marking.group import Group
 
 # Beyond these most answers are foreign to the keys, which `miscoded_sheets` finds.
 _SIZES = (-1, 1, -2, 2, -3, 3)

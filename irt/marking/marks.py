@@ -8,8 +8,12 @@ import numpy as np
 import pandas as pd
 
 from irt.errors import InputError
-from irt.files.booklets import Batch
-from irt.files.group import (
+from irt.files.limits import require_within
+from irt.files.reading import Reading
+from irt.files.text import SPREADSHEET_ERROR, canonical, listing, points, spell_scores
+from irt.labels import natural_key
+from irt.marking.booklets import Batch
+from irt.marking.group import (
     LEFT_BLANK,
     NO_ANSWERS,
     NOT_PRESENTED,
@@ -19,11 +23,7 @@ from irt.files.group import (
     TOO_FEW_ANSWERS,
     Group,
 )
-from irt.files.item_table import Entry
-from irt.files.limits import require_within
-from irt.files.reading import Reading
-from irt.files.text import SPREADSHEET_ERROR, canonical, listing, points, spell_scores
-from irt.labels import natural_key
+from irt.marking.item_table import Entry
 
 _NOT_ALLOWED = -5
 # Fewer copies of a letter or a number may be honest wrong answers.

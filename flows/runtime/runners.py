@@ -28,7 +28,7 @@ class _Cluster(ExitStack):
     def runner(self, dask: int | str) -> TaskRunner[Any]:
         if find_spec("distributed") is None:
             raise InputError(f"{RULES_FILE}: `dask` needs `pip install 'vertiscale[dask]'`.")
-        from flows.dask_runner import DaskRunner, connected
+        from flows.runtime.dask_runner import DaskRunner, connected
 
         with self._starting:
             self._client = self._client or self.enter_context(connected(dask))

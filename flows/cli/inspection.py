@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from flows.arguments import Folder, Subject
+from flows.cli.arguments import Folder, Subject
 
 if TYPE_CHECKING:
     from programme.programme import Programme
@@ -28,7 +28,7 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="For programs, with the history.")] = False,
 ) -> None:
     """Show what is live, what waits, and why."""
-    from flows.terminal import print_subject
+    from flows.cli.terminal import print_subject
     from irt.files.text import listing
     from programme.programme import Programme
     from programme.status import status as status_of
@@ -57,7 +57,7 @@ def explain(
     subject: Subject = None,
 ) -> None:
     """Trace a student's score from the file and row to the rounded number."""
-    from flows.terminal import print_table
+    from flows.cli.terminal import print_table
     from programme.explanation import explain as explanations
 
     programme, standing = _open(folder, subject)
@@ -80,7 +80,7 @@ def diff(
     subject: Subject = None,
 ) -> None:
     """Show whose scores and levels differ between two releases."""
-    from flows.terminal import print_table
+    from flows.cli.terminal import print_table
     from irt.files import write_csv
     from programme.programme import disk_errors
     from programme.publishing.differences import compare

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
-from flows import options
+from flows.cli import options
 from irt.errors import Blocked, InputError
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def fit(
     sheet: options.Sheet = None,
 ) -> None:
     """Calibrate one file and score its students. Nothing is published."""
-    from flows.terminal import print_warnings
+    from flows.cli.terminal import print_warnings
     from irt import analysis, checking, files
     from irt.inference.priors import Priors
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from flows.commands.fit import Model, Polytomous, models
+from flows.cli.fit import Model, Polytomous, models
 from irt.folders import Results
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from flows.server import address, bypass_proxy, listen, running_server, served_at
+from flows.runtime.server import address, bypass_proxy, listen, running_server, served_at
 from irt.errors import InputError
 
 

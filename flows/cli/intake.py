@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from flows.arguments import Folder, Wave
-from flows.options import Columns, Ignore
+from flows.cli.arguments import Folder, Wave
+from flows.cli.options import Columns, Ignore
 from irt.errors import Blocked, InputError
 from irt.gates import blocking
 

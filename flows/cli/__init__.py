@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from flows.commands import cluster, fit, inspection, intake, link, releases, run, serve, simulate
+from flows.cli import cluster, fit, inspection, intake, link, releases, run, serve, simulate
 from irt.errors import Blocked, InputError
 
 # Typer's own tracebacks print local variables, which would include students' answers.

@@ -6,8 +6,8 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from irt.files.group import Group
 from irt.files.text import canonical
+from irt.marking.group import Group
 
 _FEWEST_FOREIGN = 5
 # On fewer answers a student may honestly keep to one option and a code.

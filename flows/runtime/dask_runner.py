@@ -16,8 +16,8 @@ from prefect import Task
 from prefect.runtime import task_run
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from flows.server import LOOPBACK
-from flows.worker import call_with
+from flows.runtime.server import LOOPBACK
+from flows.runtime.worker import call_with
 from irt.errors import InputError
 from programme.provenance import software
 from tasks.stage import guarded

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from flows.arguments import Folder
+from flows.cli.arguments import Folder
 
 log = logging.getLogger("vertiscale")
 
@@ -20,14 +20,14 @@ def serve(
     """Start the Prefect server, its UI and the schedule that watches the inbox."""
     import asyncio
 
-    from flows.server import address, listen, running_server, server_home, sole_server
+    from flows.runtime.server import address, listen, running_server, server_home, sole_server
     from programme.programme import Programme, disk_errors
 
     programme = Programme.open(folder)
     _ = programme.catalogue  # A mistake in the rules need not wait for Prefect to start.
     with disk_errors(), sole_server(folder) as notice, listen(port) as listener, ExitStack() as last:
         _configure_prefect(server_home(folder), address(listener))
-        from flows.serving import schedule_of, serve_deployments
+        from flows.runtime.serving import schedule_of, serve_deployments
 
         schedule = schedule_of(programme.rules.schedule)
         log.info("Starting Prefect's server")
@@ -43,8 +43,8 @@ def _configure_prefect(home: Path, address: str) -> None:
     """Before Prefect is imported."""
     import platformdirs
 
-    from flows.embedded import quiet_prefect
-    from flows.server import bypass_proxy
+    from flows.runtime.server import bypass_proxy
+    from flows.runtime.session import quiet_prefect
 
     quiet_prefect()
     bypass_proxy()

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from irt.files.item_table import Entry
+from irt.marking.item_table import Entry
 from irt.models.item import ItemSpec
 from irt.responses import MISSING, Responses
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from flows import options
+from flows.cli import options
 from irt.errors import Blocked, InputError
 
 
@@ -67,7 +67,7 @@ def _of_file(file: Path, out: Path, items: Path | None, settings: dict[str, Any]
 
 
 def _of_programme(folder: Path, settings: dict[str, Any], **which: Any) -> str | None:
-    from flows.embedded import prefect_session
+    from flows.runtime.session import prefect_session
     from irt.clustering import ClusterOptions
     from programme.programme import Programme
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flows.arguments import Folder, Subject
+from flows.cli.arguments import Folder, Subject
 
 if TYPE_CHECKING:
     from programme.programme import Programme

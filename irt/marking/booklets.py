@@ -9,11 +9,11 @@ import pandas as pd
 
 from irt.errors import InputError
 from irt.files.answers import Answers
-from irt.files.item_table import Entry
 from irt.files.limits import require_within
 from irt.files.reading import Reading
-from irt.files.sittings import Delivery
 from irt.files.text import listing
+from irt.marking.item_table import Entry
+from irt.marking.sittings import Delivery
 
 # Fewer students may well all have skipped an item, so their blanks do not outline a booklet.
 MIN_STUDENTS = 5

@@ -1,0 +1,1 @@
+"""Where flows run: the Prefect servers, the schedule and Dask."""

@@ -1,0 +1,1 @@
+"""From raw answers to marks: keys, blanks, booklets and retakes."""
