@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import maximum_flow
 
 from irt.connectivity import connectivity_gate
 from irt.files.text import listing
-from irt.gates import Gate, Verdict, at_least, at_most
+from irt.gates import Gate, at_least, at_most
 from irt.inference.result import Population
 from irt.labels import grade_name
 from irt.linking.camps import Camps
@@ -98,7 +98,7 @@ def anchor_count_gates(
             block_or_warn(
                 at_least("anchor_count", count, limits.min_anchors, needed),
                 at_least("anchor_count", count, limits.warn_anchors, advised, "warn"),
-            )
+            ).about(grade=grade)
         )
     return gates
 
@@ -115,16 +115,17 @@ def share_dropped_gates(anchors: pd.DataFrame, limits: LinkLimits) -> list[Gate]
             block_or_warn(
                 at_most("anchors_dropped", share, limits.max_share_dropped, detail),
                 at_most("anchors_dropped", share, limits.warn_share_dropped, detail, "warn"),
-            )
+            ).about(grade=str(grade))
         )
     return gates
 
 
 def camps_gate(grade: str, camps: Camps | None, screening: bool, limits: LinkLimits) -> Gate:
     """With `screening` off the user has chosen to keep every anchor, so it only warns."""
-    if camps is None or camps.distance <= limits.max_camp_distance:
+    limit = limits.max_camp_distance
+    if camps is None or camps.distance <= limit:
         detail = f"{grade_name(grade)} has no camp of anchors that would give another link."
-        return at_most("anchor_camps", camps.distance if camps else 0, limits.max_camp_distance, detail)
+        return at_most("anchor_camps", camps.distance if camps else 0, limit, detail).about(grade=grade)
     detail = (
         f"{grade_name(grade)} has two camps of anchors, which give different links. "
         f"{listing(camps.easier, _MOST_NAMED)} have become {camps.jump:.1f} logits easier relative to "
@@ -133,8 +134,8 @@ def camps_gate(grade: str, camps: Camps | None, screening: bool, limits: LinkLim
         "differently, and give them the role no-anchor. Waive this gate only if the anchors that anchors.csv "
         "lists as kept are the sound ones."
     )
-    otherwise: Verdict = "block" if screening else "warn"
-    return at_most("anchor_camps", camps.distance, limits.max_camp_distance, detail, otherwise)
+    gate = at_most("anchor_camps", camps.distance, limit, detail, "block" if screening else "warn")
+    return gate.about(grade=grade)
 
 
 def agreement_gate(grade: str, concurrent: Population, chained: Link, limits: LinkLimits) -> Gate:
@@ -150,7 +151,7 @@ def agreement_gate(grade: str, concurrent: Population, chained: Link, limits: Li
     return block_or_warn(
         at_most("link_agreement", excess, limits.max_link_disagreement, detail),
         at_most("link_agreement", excess, limits.warn_link_disagreement, detail, "warn"),
-    )
+    ).about(grade=grade)
 
 
 def _advised(gate: Gate) -> Gate:
@@ -170,9 +171,8 @@ def _trend_gate(grade: str, ends: Mapping[str, Population], unit: float, limits:
         "waive this gate, or raise `max_trend` where such changes are usual."
     )
     block = at_most("trend", abs(change), max(limits.max_trend, _SAMPLING_ERRORS * error), implausible)
-    if block.verdict != "pass":
-        return block
-    return _advised(at_most("trend", abs(change), limits.warn_trend, found, "warn"))
+    warn = _advised(at_most("trend", abs(change), limits.warn_trend, found, "warn"))
+    return (warn if block.verdict == "pass" else block).about(wave=later, grade=grade, part=earlier)
 
 
 def trend_gates(
@@ -196,5 +196,7 @@ def trend_gates(
     for lower, upper in pairwise(present):
         step = (populations[wave, upper].mean - populations[wave, lower].mean) / unit
         detail = f"Grade {upper} is {abs(step):.2f} SD {'below' if step < 0 else 'above'} grade {lower}."
-        gates.append(_advised(at_least("grade_order", step, 0, detail, "warn")))
+        gates.append(
+            _advised(at_least("grade_order", step, 0, detail, "warn")).about(grade=upper, part=lower)
+        )
     return gates

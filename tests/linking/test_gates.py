@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from irt import ItemSpec, Responses
+from irt.gates import Scope
 from irt.inference.result import Population
 from irt.linking import Link, LinkLimits, trend_gates
 from irt.linking.gates import agreement_gate, anchor_count_gates, anchor_counts, share_dropped_gates
@@ -77,6 +78,12 @@ def test_surprising_means_warn_and_implausible_ones_block():
         ("trend", 0.15, "pass"),
         ("trend", 0.35, "warn"),
         ("grade_order", -0.1, "warn"),
+    ]
+    assert [gate.scope for gate in gates] == [
+        Scope("w10", "G9", part="w2"),
+        Scope("w10", "G10", part="w2"),
+        Scope("w11", "G10", part="w10"),
+        Scope(grade="G10", part="G9"),
     ]
 
 

@@ -62,6 +62,12 @@ def test_drift_is_found_against_the_bank_and_between_grades(drifted):
     assert near(linked.fit.groups["G9"], 0) and near(linked.fit.groups["G10"], 0.5)
 
 
+def test_every_gate_of_a_link_has_a_scope_of_its_own(drifted):
+    _, linked = drifted
+    gates = [*linked.anchors.gates, *(gate for gate in linked.gates if gate not in linked.fit.gates)]
+    assert len({(gate.name, gate.scope) for gate in gates}) == len(gates) > 8
+
+
 def test_a_dropped_anchor_still_counts_under_a_version_of_its_own(drifted):
     tests, linked = drifted
     assert {grade: list(items) for grade, items in linked.items.items()} == {
