@@ -91,25 +91,26 @@ def _series(x: pd.Series, rows: pd.DataFrame, tint: str, label: str = "") -> lis
 
 def _places(labels: pd.Series, order: list[str], series: int = 0, of: int = 1) -> pd.Series:
     """Series stand a little apart, so that their intervals do not hide one another."""
-    return labels.map(order.index) + min(0.02, 0.2 / of) * (len(order) - 1) / 2 * (series - (of - 1) / 2)
+    return labels.map(order.index).astype(float) + min(0.02, 0.2 / of) * (len(order) - 1) / 2 * (
+        series - (of - 1) / 2
+    )
 
 
 def _by_cohort(table: pd.DataFrame, chains: list[list[Group]], waves: list[str], unit: str) -> Chart:
     indexed = table.set_index(["wave", "grade"])
-    alone = indexed.drop([group for chain in chains for group in chain])
+    alone = indexed.drop([group for chain in chains for group in chain]).reset_index()
     marks: list[Mark] = []
-    for place, rows in enumerate([*(indexed.loc[chain] for chain in chains), alone]):
-        rows = rows.reset_index()
-        x = _places(rows["wave"], waves)
-        if place < len(chains):
-            marks += _series(
-                x, rows, colour(place), f"{group_name('', rows['grade'][0])} of {rows['wave'][0]}"
-            )
-        elif not rows.empty:
-            marks.append(
-                Points(x, rows["mean"], FAINT, "One wave only", 4.5, low=rows["low"], high=rows["high"])
-            )
-        marks.append(Labels(x, rows["mean"], rows["grade"].tolist(), align="right", offset=(-9, 8)))
+    for place, chain in enumerate(chains):
+        rows = indexed.loc[chain].reset_index()
+        name = f"{group_name('', chain[0][1])} of {chain[0][0]}"
+        marks += _series(_places(rows["wave"], waves), rows, colour(place), name)
+    if not alone.empty:
+        x = _places(alone["wave"], waves)
+        marks.append(
+            Points(x, alone["mean"], FAINT, "One wave only", 4.5, low=alone["low"], high=alone["high"])
+        )
+    x = _places(table["wave"], waves)
+    marks.append(Labels(x, table["mean"], table["grade"].tolist(), align="right", offset=(-9, 8)))
     note = "Each line follows students as they move up the grades"
     return Chart("Growth of each cohort", Axis.of_labels("Wave", waves, 0.35), Axis(unit), marks, _SIZE, note)
 

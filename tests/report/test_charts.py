@@ -102,3 +102,11 @@ def test_the_growth_picture_shows_the_published_means_and_their_whole_error(repo
         # 2.4469 is the 97.5% point of t with 6 degrees of freedom.
         np.testing.assert_allclose(points.high - points.low, 2 * 2.4469 * rows["scaled_total_se"], rtol=1e-4)
     assert len(trend.legend()) == 2
+
+
+def test_a_programme_that_is_one_cohort_has_its_growth_picture():
+    matched = pd.DataFrame(
+        [("2020", "6", "2023", "9", 100)], columns=["from_wave", "from_grade", "to_wave", "to_grade", "n"]
+    )
+    chart = growth_charts(groups_of(("2020", "6"), ("2023", "9")), matched)[0]
+    assert [points.label for points in chart.legend()] == ["Grade 6 of 2020"] and chart.svg()
