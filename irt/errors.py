@@ -1,4 +1,4 @@
-"""The two failures that are not faults of ours."""
+"""The failures that are not faults in Vertiscale: bad input, and a gate that blocks."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,15 @@ from irt.gates import Gate
 
 
 class InputError(ValueError):
-    """Bad usage or input (exit status 2). The message says what was found, where, and what to do."""
+    """Bad usage or input (exit status 2). The message says what was found, where, and what to do.
+
+    Quote with `!r` any text that could be a student's id, name or answer: quoted text never reaches Prefect.
+    Put the product's own words in backticks.
+    """
+
+
+class Unavailable(InputError):
+    """Something that is needed is busy or does not answer, so trying again may succeed."""
 
 
 class Blocked(Exception):
