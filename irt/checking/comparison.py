@@ -92,8 +92,8 @@ def _log_likelihoods(group: FittedGroup, students: np.ndarray, draws: np.ndarray
     part = group.of_students(students)
     values = np.empty((len(part), len(draws)), np.float32)
     for columns, tables in part.log_table_batches(draws):
-        for block in part.blocks(tables[0].size):
-            values[block.students, columns] = part.posterior(block, tables)[1]
+        for chunk in part.chunks(tables[0].size):
+            values[chunk.students, columns] = part.posterior(chunk, tables)[1]
     return values
 
 

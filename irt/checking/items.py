@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 
 from irt.checking.moments import category_moments, for_cells
 from irt.models.item import Item
-from irt.scoring.posterior import Block, FittedGroup
+from irt.scoring.posterior import Chunk, FittedGroup
 
 _BINS, _BIN_REACH = 64, 3.2
 _SCORE_GROUPS = 10
@@ -34,21 +34,21 @@ class ItemFit:
         self.squares = np.zeros((2, len(group.items)))
         self.counts = np.zeros(group.log_table.shape)
 
-    def add(self, block: Block, weights: np.ndarray) -> None:
-        self.counts[block.cells] += block.chosen.T @ weights
-        categories = np.maximum(block.categories, 0)
-        given = np.arange(len(weights))[:, None] * len(block.cells) + block.first_cell + categories
-        total, *sums = ((weights @ table[block.cells].T).take(given) for table in self.without)
+    def add(self, chunk: Chunk, weights: np.ndarray) -> None:
+        self.counts[chunk.cells] += chunk.chosen.T @ weights
+        categories = np.maximum(chunk.categories, 0)
+        given = np.arange(len(weights))[:, None] * len(chunk.cells) + chunk.first_cell + categories
+        total, *sums = ((weights @ table[chunk.cells].T).take(given) for table in self.without)
         ability, expected, second = (part / total for part in sums)
         variance = np.maximum(second - expected**2, 1e-6)
-        square = block.answered * (categories - expected) ** 2
-        self.squares[:, block.columns] += square.sum(axis=0), (square / variance).sum(axis=0)
+        square = chunk.answered * (categories - expected) ** 2
+        self.squares[:, chunk.columns] += square.sum(axis=0), (square / variance).sum(axis=0)
 
         bins = np.clip((ability + _BIN_REACH) * (_BINS / 2 / _BIN_REACH), 0, _BINS - 1).astype(np.intp)
-        bins += np.arange(len(block.columns)) * _BINS
+        bins += np.arange(len(chunk.columns)) * _BINS
         for binned, values in zip(self.binned, (1, ability, categories, expected, variance), strict=True):
-            added = np.bincount(bins.ravel(), (values * block.answered).ravel(), len(block.columns) * _BINS)
-            binned[block.columns] += added.reshape(-1, _BINS)
+            added = np.bincount(bins.ravel(), (values * chunk.answered).ravel(), len(chunk.columns) * _BINS)
+            binned[chunk.columns] += added.reshape(-1, _BINS)
 
     def table(self) -> pd.DataFrame:
         n, _, observed, expected, variance = self.binned.sum(axis=2)

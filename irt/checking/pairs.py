@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from irt.checking.moments import category_moments, upper_tail
-from irt.scoring.posterior import Block, FittedGroup, draw_nodes
+from irt.scoring.posterior import Chunk, FittedGroup, draw_nodes
 
 LEAST_STUDENTS = 30
 
@@ -19,17 +19,17 @@ class PairFit:
         self.moments = category_moments(group)
         self.sums = np.zeros((7, len(group.items), len(group.items)))
 
-    def add(self, block: Block, weights: np.ndarray) -> None:
+    def add(self, chunk: Chunk, weights: np.ndarray) -> None:
         nodes = draw_nodes(self.rng, weights)
         mean, variance, third, fourth = (
-            table[block.columns].T.take(nodes, axis=0) * block.answered for table in self.moments
+            table[chunk.columns].T.take(nodes, axis=0) * chunk.answered for table in self.moments
         )
-        residual = np.maximum(block.categories, 0) - mean
-        place = np.ix_(block.columns, block.columns)
-        factors = block.answered, residual, variance, third, fourth, variance**2
+        residual = np.maximum(chunk.categories, 0) - mean
+        place = np.ix_(chunk.columns, chunk.columns)
+        factors = chunk.answered, residual, variance, third, fourth, variance**2
         for sums, factor in zip(self.sums[:-1], factors, strict=True):
             sums[place] += factor.T @ factor
-        self.sums[-1][place] += (residual**2).T @ block.answered
+        self.sums[-1][place] += (residual**2).T @ chunk.answered
 
     def table(self) -> pd.DataFrame:
         """Every pair that enough students answered. `p` tests for positive dependence."""

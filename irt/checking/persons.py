@@ -13,7 +13,7 @@ from irt.checking.moments import expectation, for_cells, upper_tail
 from irt.checking.tables import by_group
 from irt.inference.result import Fit
 from irt.responses import Responses
-from irt.scoring.posterior import Block, FittedGroup, fitted_groups
+from irt.scoring.posterior import Chunk, FittedGroup, fitted_groups
 
 _LEAST_ANSWERS = 5
 _POWERS = (2, 0), (1, 1), (0, 2), (3, 0), (2, 1), (1, 2), (0, 3)
@@ -31,14 +31,14 @@ class PersonFit:
         self.eap, self.variance = np.empty((2, len(group)))
         """Of each posterior, in the group's standard units."""
 
-    def add(self, block: Block, weights: np.ndarray) -> None:
+    def add(self, chunk: Chunk, weights: np.ndarray) -> None:
         nodes = self.group.nodes
         eap, second = (weights @ np.vander(nodes, 3)[:, 1::-1].astype(np.float32)).T
-        self.eap[block.students], self.variance[block.students] = eap, second - eap**2
+        self.eap[chunk.students], self.variance[chunk.students] = eap, second - eap**2
         nearest = np.rint((eap - nodes[0]) / (nodes[1] - nodes[0])).astype(int)
         for node in np.unique(nearest):
             there = nearest == node
-            self.sums[block.students][there] = block.chosen[there] @ self.terms[node, block.cells]
+            self.sums[chunk.students][there] = chunk.chosen[there] @ self.terms[node, chunk.cells]
 
     def table(self) -> pd.DataFrame:
         """In the group's order. NaN where no pattern could be odder than another with the same score."""
@@ -60,7 +60,7 @@ def person_fit(groups: Mapping[str, Responses], fit: Fit) -> pd.DataFrame:
     tables = {}
     for group in fitted_groups(groups, fit):
         persons = PersonFit(group)
-        for block in group.blocks():
-            persons.add(block, group.posterior(block, group.log_table)[0])
+        for chunk in group.chunks():
+            persons.add(chunk, group.posterior(chunk, group.log_table)[0])
         tables[group.label] = persons.table().sort_values("position")
     return by_group(tables)

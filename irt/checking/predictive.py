@@ -141,7 +141,7 @@ def _check(group: FittedGroup, draws: int, rng: np.random.Generator) -> Predicti
 def _odder_replicate(rng: np.random.Generator, group: FittedGroup, log_table: np.ndarray) -> np.ndarray:
     """[student]: whether new answers, at a draw of the student's ability, are less likely than theirs."""
     nodes = np.concatenate(
-        [draw_nodes(rng, group.posterior(block, log_table)[0]) for block in group.blocks()]
+        [draw_nodes(rng, group.posterior(chunk, log_table)[0]) for chunk in group.chunks()]
     )
     # A blank reads the same cell on both sides, and so cancels.
     observed, replicated = (

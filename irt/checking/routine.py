@@ -102,10 +102,10 @@ def _tables(
     group: FittedGroup, everybody: Responses, chosen: Sample, rng: np.random.Generator
 ) -> dict[str, pd.DataFrame]:
     items, pairs, persons = ItemFit(group), PairFit(group, rng), PersonFit(group)
-    for block in group.blocks():
-        weights, _ = group.posterior(block, group.log_table)
+    for chunk in group.chunks():
+        weights, _ = group.posterior(chunk, group.log_table)
         for check in (items, pairs, persons):
-            check.add(block, weights)
+            check.add(chunk, weights)
     at_random = chosen.at_random[group.rows]
     scores = raw_scores(group.of_students(at_random), spread_draws(group.fit, _DRAWS), rng)
     counts = {"n": chosen.of, "n_checked": int(at_random.sum())}

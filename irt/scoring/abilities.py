@@ -1,8 +1,8 @@
 """Each student's ability, from their answers and the items' curves alone.
 
-Under 3PL and above the likelihood can have several peaks, so it is scanned on a lattice and then interpolated
+With guessing the likelihood can have several modes, so it is scanned on a lattice and then interpolated
 around its best node. The lattice is the same for everybody, and every sum is exact or taken in a fixed order.
-A score is therefore the same to the last bit alone or in a batch, in any order of rows and columns.
+A score is therefore the same to the last bit, whoever else is scored and in whatever order.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,14 +22,14 @@ Estimator = Literal["wle", "ml", "map", "eap"]
 _CHUNK = 2048
 # Multiples of this add up exactly in float64, in whichever order a matrix product takes them.
 _QUANTUM = 2.0**-36
-# Below this a test says nothing, and the ratio in Warm's correction is rounding noise.
+# With less test information than this, the ratio in Warm's correction is rounding noise.
 _LEAST_INFORMATION = 1e-9
 _NEIGHBOURS = np.arange(-3, 4)
 _TO_POLYNOMIAL = np.linalg.inv(np.vander(_NEIGHBOURS, increasing=True))
 
 
 class Abilities(NamedTuple):
-    """NaN for a student with no answers or no finite estimate, such as a perfect score under ML."""
+    """Both are NaN for a student with no answers or no finite estimate, as with a perfect score under ML."""
 
     theta: np.ndarray
     se: np.ndarray
@@ -41,23 +41,23 @@ class _Lattice(NamedTuple):
 
     @classmethod
     def spread(cls, step: float, core: float, reach: int, mean: float = 0, sd: float = 1) -> "_Lattice":
-        """Nodes `step` apart within about `core` of the middle, and ever wider beyond."""
+        """The nodes are `step` apart within about `core` of the middle, and ever wider apart beyond."""
         place = np.arange(-reach, reach + 1) * step / core
         return cls(mean + sd * core * np.sinh(place), sd * step * np.cosh(place))
 
 
 class _Curves(NamedTuple):
-    """The items on a lattice, as [item, node] unless said otherwise."""
+    """The items' curves on a lattice. A step is one item's category above its lowest."""
 
     lowest: np.ndarray
-    """log P(category 0)."""
+    """[item, node]: the log-probability of the lowest category."""
     gains: np.ndarray
-    """[step, node]: log P(k) - log P(0) for each item and k > 0."""
+    """[step, node]: the step's log-probability, less that of its item's lowest category."""
     step_item: np.ndarray
     step_category: np.ndarray
     information: np.ndarray
     bias: np.ndarray
-    """Warm's J, the sum over categories of P' P'' / P."""
+    """[item, node]: Warm's J, the sum over categories of P' P'' / P."""
 
     @classmethod
     def of(cls, items: Sequence[Item], theta: np.ndarray) -> "_Curves":
@@ -89,14 +89,16 @@ def abilities(
     mean: float = 0,
     sd: float = 1,
 ) -> Abilities:
-    """Scores on the scale of `items`; other columns are ignored. MAP and EAP use the prior N(`mean`, `sd`).
+    """Estimates each student's theta and its standard error, which is I^(-1/2) under WLE and ML.
 
-    WLE (Warm, 1989) solves l'(theta) + J / 2I = 0. Its standard error, like ML's, is I^(-1/2).
+    Args:
+        responses: The answers. Columns that are not in `items` are ignored.
+        items: The calibrated items by id, which set the scale.
+        estimator: `wle` (Warm, 1989), which solves l'(theta) + J / 2I = 0, or `ml`, `map` or `eap`.
+        mean, sd: The normal prior that `map` and `eap` use.
     """
     require_estimator(estimator)
-    known = sorted(
-        (spec.item_id, column) for column, spec in enumerate(responses.items) if spec.item_id in items
-    )
+    known = sorted((key, column) for column, key in enumerate(responses.item_ids) if key in items)
     for item_id, column in known:
         if items[item_id].scores != responses.items[column].scores:
             raise InputError(f"Item {item_id} was calibrated with other possible scores than it has here.")
@@ -131,16 +133,16 @@ def _score(
     precision = presented @ curves.information + (estimator == "map") / sd**2
     informed = precision > _LEAST_INFORMATION
     precision = np.where(informed, precision, np.nan)
+    # WLE and MAP maximise the log-likelihood plus a penalty. This is the penalty's gradient per node.
     if estimator == "wle":
-        pull = np.nan_to_num(presented @ curves.bias / (2 * precision))
+        gradient = np.nan_to_num(presented @ curves.bias / (2 * precision)) * lattice.spacing
     else:
-        pull = np.broadcast_to(-standard / sd * (estimator == "map"), precision.shape)
-    pull = pull * lattice.spacing
-    added = np.where(informed, np.cumsum(pull, axis=1) - pull / 2, -np.inf)
-    best = np.argmax(height + (lowest + added)[booklet if len(sets) > 1 else 0], axis=1)
+        gradient = np.broadcast_to(-standard / sd * (estimator == "map"), precision.shape) * lattice.spacing
+    penalty = np.where(informed, np.cumsum(gradient, axis=1) - gradient / 2, -np.inf)
+    best = np.argmax(height + (lowest + penalty)[booklet if len(sets) > 1 else 0], axis=1)
 
     nodes = np.clip(best + _NEIGHBOURS[:, None], 0, len(lattice.theta) - 1)
-    slope = _polynomial(pull[booklet, nodes])
+    slope = _polynomial(gradient[booklet, nodes])
     slope[:-1] += polyder(_polynomial(height[np.arange(len(best)), nodes] + lowest[booklet, nodes]))
     place = _falling_root(slope)
     theta = polyval(place, _polynomial(lattice.theta[nodes]), tensor=False)
@@ -157,14 +159,13 @@ def _moments(log_weight: np.ndarray, theta: np.ndarray) -> Abilities:
 
 
 def _polynomial(values: np.ndarray) -> np.ndarray:
-    """[power, student] through values[neighbour, student]. A matrix product would round by batch size."""
-    return np.sum(
-        [weights[:, None] * row for weights, row in zip(_TO_POLYNOMIAL.T, values, strict=True)], axis=0
-    )
+    """Interpolates values[neighbour, student]. A matrix product's rounding would depend on the others."""
+    terms = [weights[:, None] * row for weights, row in zip(_TO_POLYNOMIAL.T, values, strict=True)]
+    return np.sum(terms, axis=0)
 
 
 def _falling_root(polynomial: np.ndarray) -> np.ndarray:
-    """Where each polynomial falls through zero within one node of the middle, by bisection and a secant."""
+    """Finds where each polynomial falls through zero near the middle node, by bisection and a secant."""
     place, width = np.zeros(polynomial.shape[1]), 1.0
     for _ in range(10):
         width /= 2

@@ -16,7 +16,7 @@ def verdicts(change: ArrayLike, margin: ArrayLike) -> pd.Categorical:
 
 
 def reported(contrast: Contrast, points: float) -> tuple:
-    """The change, its standard error, and then the values of CONTRAST_COLUMNS."""
+    """Returns the change, its standard error, and then the values of CONTRAST_COLUMNS."""
     change, margin = points * contrast.change, points * contrast.margin
     errors = points * contrast.se, points * contrast.link_se
     return change, *errors, contrast.df, change - margin, change + margin, verdicts([change], [margin])[0]

@@ -16,13 +16,13 @@ from irt.scoring.settings import PinnedScale
 _THETA, _STEP = np.linspace(-25, 25, 1001, retstep=True)
 _TINY = 1e-300
 _NEWTON_STEPS = 4
-# A set of items that fewer students share is where they stopped, or an adaptive test.
+# A set of items that fewer students share is no booklet: they stopped early, or the test was adaptive.
 _FIXED_STUDENTS = 20
 _FIXED_SHARE = 0.02
 
 
 def _raw_score_distribution(items: Iterable[Item]) -> tuple[np.ndarray, np.ndarray]:
-    """The possible totals and P[total, theta], by Lord and Wingersky's recursion."""
+    """Returns the possible totals and P[total, theta], by Lord and Wingersky's recursion."""
     totals, chances = np.zeros(1), np.ones((1, len(_THETA)))
     for item in items:
         totals, rows = np.unique(np.round(np.add.outer(item.scores, totals), 8), return_inverse=True)
@@ -33,12 +33,12 @@ def _raw_score_distribution(items: Iterable[Item]) -> tuple[np.ndarray, np.ndarr
 
 
 def _smooth(values: np.ndarray) -> BSpline:
-    """Accurate enough between the nodes that a table and a published score round alike."""
+    """The degree is high so that a table's entry and a published score round to the same number."""
     return make_interp_spline(_THETA, values, k=7, axis=-1)
 
 
 def _peaks(heights: np.ndarray) -> np.ndarray:
-    """Of each row of heights[row, theta]."""
+    """Finds the theta at which each row of heights[row, theta] is highest."""
     theta, curve = _THETA[heights.argmax(axis=1)], _smooth(heights)
     for _ in range(_NEWTON_STEPS):
         slope, bend = (curve(theta, order).diagonal() for order in (1, 2))
@@ -47,7 +47,7 @@ def _peaks(heights: np.ndarray) -> np.ndarray:
 
 
 def conversion_table(items: Iterable[Item], scale: PinnedScale, grade: str | None = None) -> pd.DataFrame:
-    """Warm's estimate from the raw score alone, which is finite at every score.
+    """Gives each raw score Warm's estimate from that total alone, which is finite at every score.
 
     Under Rasch and 1PL it is the student's published score. Otherwise the published score also uses which
     items were right, and scatters around it. Levels are given when `grade` is.
@@ -59,7 +59,7 @@ def conversion_table(items: Iterable[Item], scale: PinnedScale, grade: str | Non
     log_chances = np.log(np.maximum(chances, _TINY))
     information = (chances * _smooth(log_chances)(_THETA, 1) ** 2).sum(axis=0)
     log_information = np.log(np.maximum(information, _TINY))
-    # Unequal item weights can put a higher total at a lower theta, which no marker should have to defend.
+    # Unequal item weights can put a higher total at a lower theta. The table must never fall.
     theta = np.maximum.accumulate(_peaks(log_chances + log_information / 2))
     se = np.exp(-_smooth(log_information)(theta) / 2)
     table = pd.DataFrame({"raw_score": totals, "theta": theta, "theta_se": se, "grade": grade})
@@ -75,7 +75,7 @@ def conversion_tables(
     grade: str | None = None,
     forms: Mapping[str, Collection[str]] | None = None,
 ) -> pd.DataFrame:
-    """A table for each set of items that many of a group's students were scored on, commonest first.
+    """Makes a table for each set of items that many of a group's students were scored on, commonest first.
 
     A booklet takes the name of the one of `forms` that has its items, and otherwise a number.
     """

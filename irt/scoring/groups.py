@@ -1,6 +1,6 @@
 """Results for whole groups, from their latent distributions: each group's mean, and each grade's trend."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 
 import pandas as pd
@@ -11,14 +11,12 @@ from irt.scoring.change import CONTRAST_COLUMNS, reported
 from irt.scoring.settings import PinnedScale
 
 
-def _in_order(
-    populations: Mapping[Group, Population], waves: Sequence[str], grades: Sequence[str]
-) -> list[Group]:
-    return sorted(populations, key=lambda group: (waves.index(group[0]), grades.index(group[1])))
+def _in_order(groups: Iterable[Group], waves: Sequence[str], grades: Sequence[str]) -> list[Group]:
+    return sorted(groups, key=lambda group: (waves.index(group[0]), grades.index(group[1])))
 
 
 def scaled_groups(figures: pd.DataFrame, scale: PinnedScale) -> pd.DataFrame:
-    """The scaled counterparts of `mean`, and of SDs and errors, which take no offset."""
+    """Converts a mean, SDs and standard errors to scaled points. Only the mean takes the scale's offset."""
     scaled = scale.points * figures.add_prefix("scaled_")
     scaled["scaled_mean"] += scale.mean
     return scaled
@@ -32,9 +30,9 @@ def groups_table(
     waves: Sequence[str],
     grades: Sequence[str],
 ) -> pd.DataFrame:
-    """`link_se` and `total_se` are of the distance from the reference group, or from a starting bank's zero.
+    """`link_se` and `total_se` are errors of a mean's distance from the origin of the scale.
 
-    `mean_se` is the fit's own and overlaps `link_se`. `total_se` counts what they share once.
+    `mean_se` comes from the fit and includes part of `link_se`. `total_se` counts that part once.
     """
     rows = []
     for group in _in_order(populations, waves, grades):
@@ -55,7 +53,7 @@ def trend_table(
     waves: Sequence[str],
     grades: Sequence[str],
 ) -> pd.DataFrame:
-    """Each grade over every pair of waves, since the errors of steps do not add up to that of their sum."""
+    """Compares each grade over every pair of waves, because yearly errors do not add up to a longer one."""
     groups = _in_order(populations, waves, grades)
     rows = []
     for grade in grades:

@@ -1,4 +1,4 @@
-"""Growth of the same students, which is another thing than the trend of a grade."""
+"""Growth follows the same students from wave to wave. A grade's trend compares different students."""
 
 from collections.abc import Sequence
 
@@ -12,14 +12,14 @@ from irt.scoring.matching import match_students
 from irt.scoring.scale import rounded
 from irt.scoring.settings import PinnedScale
 
-# A mean of fewer is close to a student's own result, and its error is poorly known.
+# The mean gain of fewer students is close to a student's own result, and its error is poorly known.
 MIN_MATCHED = 10
 
 
 def growth_table(
     scores: pd.DataFrame, errors: LinkingError, scale: PinnedScale, *, waves: Sequence[str]
 ) -> pd.DataFrame:
-    """From each published score to that student's next, whatever the grades and however many waves apart."""
+    """Gives the gain from each published score to that student's next, in whichever grade and wave."""
     matches = match_students(scores, waves)
     before, after = matches.values("theta")
     link_se = np.zeros(len(before))
@@ -31,7 +31,7 @@ def growth_table(
         gain=rounded(gain, scale),
         gain_se=gain_se,
         link_se=link_se,
-        # Measurement error dwarfs the link's, so the t quantile is the normal one.
+        # Measurement error is far larger than linking error, so the normal quantile serves.
         verdict=verdicts(gain, ndtri((1 + CONFIDENCE) / 2) * gain_se),
     )
     table.insert(0, "student_id", scores["student_id"].array.take(matches.later))
@@ -46,7 +46,7 @@ def matched_growth_table(
     waves: Sequence[str],
     grades: Sequence[str],
 ) -> pd.DataFrame:
-    """The mean gain, before clipping and rounding, of those who went from one group to another."""
+    """Gives the mean gain, before clipping and rounding, of those who went from one group to another."""
     matches = match_students(scores, waves)
     before, after = matches.values("theta")
     rows = []

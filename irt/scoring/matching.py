@@ -1,4 +1,4 @@
-"""The same student in two waves."""
+"""Finds the same student in two waves."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Matches:
         )
 
     def paths(self) -> Iterator[tuple[Group, Group, np.ndarray]]:
-        """Each pair of groups that students went between, with those students' places among the matches."""
+        """Yields each pair of groups that students moved between, and their places among the matches."""
         labels = self.labels()
         for key, places in labels.groupby(list(labels), observed=True, sort=False).indices.items():
             from_wave, to_wave, from_grade, to_grade = map(str, key)
@@ -48,7 +48,7 @@ class Matches:
 
 
 def match_students(scores: pd.DataFrame, waves: Sequence[str]) -> Matches:
-    """In order of student and wave, whatever the order of the rows. A wave without a score is passed over."""
+    """The pairs are sorted by student and wave. A wave in which a student has no score is skipped."""
     scored = np.flatnonzero(scores["theta"].notna() & scores["student_id"].notna())
     student = pd.factorize(scores["student_id"].iloc[scored], sort=True)[0]
     wave = _positions(scores["wave"], waves)[scored]

@@ -9,17 +9,19 @@ from irt.inference.result import Fit
 from irt.responses import Responses
 from irt.scoring.posterior import draw_nodes, fitted_groups, spread_draws
 
-# Spreading a draw evenly over its node's width then adds under 0.2% to the posterior SD.
+# On a grid this fine, spreading a draw evenly over its node's width adds under 0.2% to the posterior SD.
 _FINENESS = 5
 
 
 def plausible_values(
     groups: Mapping[str, Responses], fit: Fit, *, draws: int = 5, seed: int | None = None
 ) -> dict[str, np.ndarray]:
-    """Each group's theta[student, draw], NaN for a student who answered nothing.
+    """Returns each group's theta[student, draw], for statistics of groups. It is NaN without answers.
 
-    Column m of every group rests on the same posterior draw of the item and group parameters, so
-    Rubin's rules apply across columns. They serve statistics of groups and are no student's score.
+    Args:
+        groups: The answers of each of the fit's groups.
+        fit: An MCMC fit. Column m of every group uses the same posterior draw, so Rubin's rules apply.
+        draws, seed: The number of values for each student, and the seed, which defaults to the fit's.
     """
     if fit.draws is None:
         raise InputError("Plausible values need posterior draws, and a map fit has none. Fit with mcmc.")
@@ -29,10 +31,10 @@ def plausible_values(
     for group in fitted_groups(groups, fit, _FINENESS):
         for batch, tables in group.log_table_batches(chosen):
             columns, theta = range(draws)[batch], group.theta_draws(chosen[batch])
-            for block in group.blocks():
-                rows = group.rows[block.students]
+            for chunk in group.chunks():
+                rows = group.rows[chunk.students]
                 for column, table, grid in zip(columns, tables.swapaxes(0, 1), theta, strict=True):
-                    nodes = draw_nodes(rng, group.posterior(block, table)[0])
+                    nodes = draw_nodes(rng, group.posterior(chunk, table)[0])
                     spread = (grid[1] - grid[0]) * rng.uniform(-0.5, 0.5, len(rows))
                     values[group.label][rows, column] = grid[nodes] + spread
     return values

@@ -1,4 +1,4 @@
-"""Students' posteriors of ability under a fit, on a grid and a block of students at a time."""
+"""Students' posteriors of ability under a fit, on a grid and a chunk of students at a time."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from irt.responses import MISSING, Responses
 _REACH = 6.0
 _WIDEST_SPACING = 0.4
 _NARROWEST_SPACING = 0.01
-_BLOCK_CELLS = 2**18
+_CHUNK_CELLS = 2**18
 _BATCH_CELLS = 2**22
 _MOST_DRAWS = 200
 # Both floors keep float32 clear of overflow and of subnormal numbers, which are slow.
@@ -26,8 +26,8 @@ _LEAST_LOG_POSTERIOR = -55.0
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
-    """Neighbouring students, and only the items that one of them answered. A cell is an item's category."""
+class Chunk:
+    """A slice of a group's students, with the items that any of them answered. A cell is one category."""
 
     students: slice
     columns: np.ndarray
@@ -35,7 +35,7 @@ class Block:
     cells: np.ndarray
     """[cell]: its place among the group's cells."""
     first_cell: np.ndarray
-    """[item]: where its categories start among the block's cells."""
+    """[item]: where its categories start among the chunk's cells."""
     categories: np.ndarray
     """int8[student, item]"""
     chosen: np.ndarray
@@ -57,9 +57,9 @@ class FittedGroup:
     rows: np.ndarray
     """[student]: the row of the responses that each came from. Rows without answers are left out."""
     booklets: np.ndarray
-    """[student], rising: equal for students who answered the same items."""
+    """[student]: a rising number that is equal for students who answered the same items."""
     fineness: float
-    """Grid nodes to the smallest posterior SD."""
+    """The number of grid nodes in the smallest posterior SD."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -96,7 +96,7 @@ class FittedGroup:
 
     @cached_property
     def nodes(self) -> np.ndarray:
-        """In the group's standard units, so that one grid serves every draw of its mean and SD."""
+        """The grid is in the group's standard units, so that it serves every draw of its mean and SD."""
         theta = self.population.mean + self.population.sd * np.linspace(-4, 4, 33)
         information = np.sort([item.information(theta) for item in self.items], axis=0)
         longest = np.count_nonzero(self.categories != MISSING, axis=1).max()
@@ -110,7 +110,7 @@ class FittedGroup:
 
     @cached_property
     def prior(self) -> np.ndarray:
-        """[node], summing to 1."""
+        """[node]: the population's share at each node."""
         density = np.exp(-(self.nodes**2) / 2)
         return density / density.sum()
 
@@ -137,9 +137,9 @@ class FittedGroup:
             ]
             yield batch, np.concatenate(tables)
 
-    def blocks(self, width: int = 0) -> Iterator[Block]:
-        """Small enough for the cache, when the caller holds `width` further numbers for each student."""
-        size = max(_BLOCK_CELLS // max(self.sizes.sum(), len(self.nodes), width), 256)
+    def chunks(self, width: int = 0) -> Iterator[Chunk]:
+        """Each fits the CPU's cache, even if the caller holds `width` further numbers for each student."""
+        size = max(_CHUNK_CELLS // max(self.sizes.sum(), len(self.nodes), width), 256)
         for start in range(0, len(self), size):
             students = slice(start, start + size)
             used = self.categories[students].max(axis=0) != MISSING
@@ -147,11 +147,11 @@ class FittedGroup:
             cells = np.flatnonzero(np.repeat(used, self.sizes))
             sizes = self.sizes[used]
             chosen = (np.repeat(categories, sizes, axis=1) == self.cell_category[cells]).astype(np.float32)
-            yield Block(students, np.flatnonzero(used), cells, np.cumsum(sizes) - sizes, categories, chosen)
+            yield Chunk(students, np.flatnonzero(used), cells, np.cumsum(sizes) - sizes, categories, chosen)
 
-    def posterior(self, block: Block, log_table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weights[student, ..., node] under `log_table`[cell, ..., node], and log P(answers)."""
-        joint = np.tensordot(block.chosen, log_table[block.cells], 1)
+    def posterior(self, chunk: Chunk, log_table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the weights[student, ..., node] under `log_table`[cell, ..., node], and log P(answers)."""
+        joint = np.tensordot(chunk.chosen, log_table[chunk.cells], 1)
         joint += np.log(self.prior).astype(np.float32)
         peak = joint.max(axis=-1, keepdims=True)
         joint -= peak
@@ -166,11 +166,10 @@ def _floored(log_p: np.ndarray) -> np.ndarray:
 
 
 def fitted_groups(groups: Mapping[str, Responses], fit: Fit, fineness: float = 1) -> list[FittedGroup]:
-    """Those of `groups` that answered any of the fit's items."""
+    """Pairs each group with the fit. A group that answered none of the fit's items is left out."""
     found = []
     for label, responses in groups.items():
-        columns = fitted_columns(responses, fit.items)
-        if not columns:
+        if not (columns := fitted_columns(responses, fit.items)):
             continue
         if label not in fit.groups:
             raise InputError(f"The fit has no group {label}. Its groups are {', '.join(fit.groups)}.")
@@ -191,7 +190,7 @@ def fitted_groups(groups: Mapping[str, Responses], fit: Fit, fineness: float = 1
 
 
 def fitted_columns(responses: Responses, item_ids: Collection[str]) -> list[int]:
-    """Where those of `item_ids` stand that somebody answered, in the natural order of their ids."""
+    """Finds the columns of those `item_ids` that somebody answered, in the natural order of the ids."""
     answered = responses.answered.items()
     columns = {key: column for column, (key, n) in enumerate(answered) if n and key in item_ids}
     return [columns[key] for key in natural_sorted(columns)]
@@ -207,7 +206,7 @@ def _canonical_order(categories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def spread_draws(fit: Fit, count: int) -> np.ndarray:
-    """Indices of `count` draws, evenly over all chains. They repeat if the fit has fewer, as a mode does."""
+    """Picks `count` draws evenly over all chains. They repeat if the fit has fewer, as a MAP fit does."""
     if count < 1:
         raise InputError(f"At least one draw is needed, not {count}.")
     available = 1 if fit.draws is None else fit.draws.shape[0] * fit.draws.shape[1]
@@ -215,6 +214,6 @@ def spread_draws(fit: Fit, count: int) -> np.ndarray:
 
 
 def draw_nodes(rng: np.random.Generator, weights: np.ndarray) -> np.ndarray:
-    """One node for each row of `weights`[student, node]."""
+    """Draws one node for each row of `weights`[student, node]."""
     below = np.cumsum(weights, axis=1)
     return np.count_nonzero(below[:, :-1] < rng.random((len(weights), 1), np.float32) * below[:, -1:], axis=1)

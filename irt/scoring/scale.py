@@ -7,9 +7,9 @@ from irt.scoring.settings import PinnedScale
 
 
 def rounded(points: np.ndarray, scale: PinnedScale) -> pd.api.extensions.ExtensionArray:
-    """Halves go up. Whole scores are integers, so that no file shows `512.0`."""
+    """Rounds halves up. Whole scores become integers, so that no file shows `512.0`."""
     step = 10**scale.decimals
-    # 2.675 is stored as 2.67499..., and is a half all the same.
+    # The inner rounding makes 2.675 count as a half, although it is stored as 2.67499...
     steps = np.floor(np.round(points * step, 8) + 0.5)
     return pd.array(steps / step, dtype="float64" if scale.decimals else "Int64")
 

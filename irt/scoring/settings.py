@@ -1,9 +1,8 @@
 """What a user can set about the reporting scale, and about following students between waves."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import pairwise
+from math import inf
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -13,21 +12,25 @@ from irt.settings import Settings
 
 
 class Scale(Settings):
+    """Scores have this `mean` and `sd` in the reference group, and are clipped to `min` and `max`."""
+
     mean: float = 500
     sd: float = Field(100, gt=0)
     min: float | None = None
     max: float | None = None
     decimals: int = Field(0, ge=0, le=6)
     levels: tuple[str, ...] = ()
-    """Names, lowest first."""
+    """The names of the achievement levels, lowest first."""
     cuts: dict[str, tuple[float, ...]] = Field(default_factory=dict)
-    """By grade, the lowest score of each level but the first."""
+    """For each grade, the lowest score of each level but the first."""
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        return -inf if self.min is None else self.min, inf if self.max is None else self.max
 
     @model_validator(mode="after")
     def _limits_fit(self) -> Self:
-        if (self.min is not None and self.min >= self.mean) or (
-            self.max is not None and self.max <= self.mean
-        ):
+        if not self._range[0] < self.mean < self._range[1]:
             raise ValueError("the scale's mean must lie between its min and max")
         if any(limit is not None and round(limit, self.decimals) != limit for limit in (self.min, self.max)):
             raise ValueError(f"min and max must be possible scores, with at most {self.decimals} decimals")
@@ -48,10 +51,7 @@ class Scale(Settings):
                 raise ValueError(
                     f"grade {grade} needs {len(self.levels) - 1} rising cuts, one fewer than levels"
                 )
-            if any(
-                (self.min is not None and x <= self.min) or (self.max is not None and x > self.max)
-                for x in cuts
-            ):
+            if not all(self._range[0] < cut <= self._range[1] for cut in cuts):
                 raise ValueError(f"a cut of grade {grade} leaves a level outside the scale's min and max")
         return self
 
@@ -61,7 +61,7 @@ class Scale(Settings):
                 f"The scale has levels, but no cuts for grade {', '.join(missing)}. Add them to `cuts`."
             )
 
-    def pinned(self, unit: float = 1) -> PinnedScale:
+    def pinned(self, unit: float = 1) -> "PinnedScale":
         return PinnedScale(**{**self.model_dump(), "unit": unit})
 
 
@@ -71,7 +71,7 @@ class PinnedScale(Scale):
 
     @property
     def points(self) -> float:
-        """Scaled points to one unit of theta."""
+        """The number of scaled points in one unit of theta."""
         return self.sd / self.unit
 
 
