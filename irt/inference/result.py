@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -23,6 +23,9 @@ class Population(NamedTuple):
     sd: float
     mean_se: float
     sd_se: float
+
+    def rescaled(self, stretch: float, shift: float) -> Population:
+        return Population(self.n, stretch * self.mean + shift, *(stretch * value for value in self[2:]))
 
 
 class Attempt(NamedTuple):
@@ -66,6 +69,40 @@ class Fit:
     @property
     def promotable(self) -> bool:
         return self.draws is not None and bool(self.gates) and not blocking(self.gates)
+
+    def rescaled(self, stretch: float, shift: float) -> Fit:
+        """The same fit on the scale `stretch` theta + `shift`, where `stretch` is positive.
+
+        Fixed items move too. The gates and diagnostics remain those of the original fit.
+        """
+
+        def linear_part(values: np.ndarray) -> np.ndarray:
+            return self._moved(values, stretch, shift) - self._moved(0 * values[0], stretch, shift)
+
+        names = self.covariance.index
+        return replace(
+            self,
+            items={item_id: item.rescaled(stretch, shift) for item_id, item in self.items.items()},
+            groups={label: group.rescaled(stretch, shift) for label, group in self.groups.items()},
+            covariance=pd.DataFrame(linear_part(linear_part(self.covariance.to_numpy()).T), names, names),
+            draws=None if self.draws is None else self._moved(self.draws, stretch, shift),
+            common_slope=self.common_slope and self.common_slope / stretch,
+        )
+
+    def _moved(self, values: np.ndarray, stretch: float, shift: float) -> np.ndarray:
+        """values[..., parameter] on the new scale. A slope that is not a parameter is a constant."""
+        moved, names = values.copy(), self.covariance.index
+        for column, name in enumerate(names):
+            parameter, _, owner = name[:-1].partition("[")
+            if parameter == "slope":
+                moved[..., column] /= stretch
+            elif parameter in ("mean", "sd"):
+                moved[..., column] = stretch * values[..., column] + shift * (parameter == "mean")
+            elif parameter.startswith("intercept"):
+                own = parameter_name("slope", owner)
+                slope = values[..., names.get_loc(own)] if own in names else self.items[owner].slope
+                moved[..., column] -= slope * shift / stretch
+        return moved
 
     def _draws_of(self, owner: str, parameters: tuple[str, ...], estimates: np.ndarray) -> np.ndarray:
         if self.draws is None:

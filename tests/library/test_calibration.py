@@ -159,6 +159,24 @@ def test_rasch_frees_the_sd_where_1pl_frees_one_slope():
     assert rasch.log_likelihood == pytest.approx(common.log_likelihood, abs=0.001)
 
 
+@pytest.mark.parametrize("model", ["2pl", "1pl", "rasch"])
+def test_a_rescaled_fit_is_the_same_fit_on_another_scale(model):
+    groups, _ = two_grades(model)
+    fit = calibrate(groups, options=Options(sampler={"draws": 20, "max_draws": 20}))
+    moved = fit.rescaled(1.7, -0.6)
+    assert marginal(groups, moved.items, moved.groups) == pytest.approx(
+        marginal(groups, fit.items, fit.groups)
+    )
+    assert (moved.groups["G3"].mean, moved.gates) == (-0.6, fit.gates)
+    np.testing.assert_allclose(np.cov(np.vstack(moved.draws).T), moved.covariance, atol=1e-12)
+    for item_id, item in moved.items.items():
+        np.testing.assert_allclose(moved.item_draws(item_id).mean(axis=1), item.vector)
+        np.testing.assert_allclose(np.cov(moved.item_draws(item_id)), item.covariance, atol=1e-12)
+        assert moved.common_slope == (pytest.approx(item.slope) if model == "1pl" else None)
+    draws = moved.group_draws("G4")
+    np.testing.assert_allclose([*draws.mean(axis=1), *draws.std(axis=1, ddof=1)], moved.groups["G4"][1:])
+
+
 def test_a_disconnected_design_is_blocked():
     groups, items = two_grades()
     apart = groups["G4"].renamed({item_id: f"{item_id}b" for item_id in items})
