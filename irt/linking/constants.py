@@ -17,7 +17,7 @@ METHODS: tuple[LinkMethod, ...] = get_args(LinkMethod)
 
 
 class Link(NamedTuple):
-    """theta_to = stretch theta_from + shift. The literature calls them A and B."""
+    """The change of scale theta_to = stretch * theta_from + shift. Textbooks call the two A and B."""
 
     stretch: float
     shift: float
@@ -32,7 +32,7 @@ class Quadrature(Settings):
     points: int = Field(40, ge=2, le=1000)
     weights: Literal["uniform", "normal"] = "uniform"
     symmetric: bool = False
-    """Adds the same criterion on the source scale."""
+    """Whether the curves are also compared on the source scale."""
 
     def grid(self) -> tuple[np.ndarray, np.ndarray]:
         theta = np.linspace(-4, 4, self.points)
@@ -48,7 +48,7 @@ class _Curves:
         self._summed = method == "stocking-lord"
 
     def __call__(self, theta: np.ndarray) -> np.ndarray:
-        """[curve, point]"""
+        """Returns an array of shape [curve, point]."""
         kinds = [np.exp(log_probabilities(spec, vectors, theta)) for spec, vectors in self._kinds]
         if self._summed:
             return np.sum([np.arange(len(p)) @ p.sum(axis=1) for p in kinds], axis=0, keepdims=True)
@@ -75,7 +75,7 @@ def _by_moments(
 
 
 def _rough_link(source: Sequence[Item], target: Sequence[Item]) -> Link:
-    """From slopes and intercepts, since one flat item's b can put a moment link far from the optimum."""
+    """Returns a starting value. It avoids difficulties, since a flat item's can be arbitrarily large."""
     old, new = (
         np.array([(item.slope, np.mean(item.intercepts)) for item in items]) for items in (source, target)
     )
@@ -131,10 +131,13 @@ def linking_constants(
     quadrature: Quadrature = Quadrature(),  # noqa: B008
     stretch: float | None = None,
 ) -> Link:
-    """The link that carries `source`'s scale onto `target`'s, from the ids they share.
+    """Returns the link that carries one calibration's scale onto another's, from the items that they share.
 
-    With `stretch` given, only the shift is estimated. Rasch and 1PL items give it by their one slope, which
-    any other stretch would break.
+    Args:
+        source, target: The items by id, on the scale to leave and on the scale to reach.
+        method: One of METHODS.
+        quadrature: Where Haebara's and Stocking and Lord's methods compare the curves.
+        stretch: If given, only the shift is estimated. For Rasch and 1PL items it is their ratio of slopes.
     """
     if method not in METHODS:
         raise InputError(f"There is no linking method {method!r}. Choose from {', '.join(METHODS)}.")

@@ -1,7 +1,7 @@
-"""Linking error of any contrast between groups, from one small record a wave.
+"""The linking error of any contrast between groups, computed from one small record for each wave.
 
-A jackknife replicate frees one anchor in every wave. That moves each group's scale a little,
-theta -> theta + shift + stretch theta, and a *move* here is that pair (shift, stretch).
+A jackknife replicate leaves one anchor out of every wave's link. That changes each group's scale a little,
+from theta to theta + shift + stretch * theta. The pair (shift, stretch) is called the group's move.
 """
 
 from collections import defaultdict
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import AliasChoices, Field
 from scipy.special import stdtrit
 
 from irt.inference.result import Population
@@ -28,21 +28,23 @@ class LinkRecord(Settings):
     wave: str
     grades: tuple[str, ...]
     reference: str | None
-    """The grade that set the scale, in the fit that did."""
+    """The reference grade if this fit set the scale, and otherwise None."""
     moves: dict[str, list[Pair]]
-    """By anchor: each group's move when it is freed, scaled so that the squares add up to the variance."""
-    pulls: dict[str, list[tuple[Pair, Pair]]]
+    """By anchor: each group's move without it, scaled so that the squares add up to the variance."""
+    sensitivities: dict[str, list[tuple[Pair, Pair]]] = Field(
+        validation_alias=AliasChoices("sensitivities", "pulls")  # Stores of formats 1 and 2 use the second.
+    )
     """By bank anchor: the derivative of each group's move with respect to the anchor's own."""
     sources: dict[str, dict[str, float]]
     """By item calibrated here: each grade's share of the responses behind its newest version."""
     own_errors: dict[str, list[list[float]]] = Field(default_factory=dict)
-    """By item calibrated here: the covariance of its newest version, less what its whole grade shares."""
+    """By item calibrated here: its newest version's covariance, given the groups' means and SDs."""
 
 
 class Contrast(NamedTuple):
     change: float
     se: float
-    """Sampling and linking error together."""
+    """The standard error from sampling and linking together."""
     link_se: float
     df: float
 
@@ -53,7 +55,7 @@ class Contrast(NamedTuple):
 
 
 class LinkingError:
-    """The jackknife over a whole programme. Give it the records in the order in which they were promoted.
+    """The jackknife over a whole programme. `records` holds each `LinkedWave.record`, oldest first.
 
     A group inherits the moves of the groups that calibrated its bank anchors. Links that two groups share
     therefore cancel in their contrast, and so does the error of bank items that both are tied to.
@@ -71,13 +73,13 @@ class LinkingError:
 
     def _add(self, record: LinkRecord) -> None:
         moves = np.zeros((len(record.grades), len(self._rows), 2))
-        pulls: dict[Group, np.ndarray] = defaultdict(lambda: np.zeros((len(record.grades), 2, 2)))
+        inherited: dict[Group, np.ndarray] = defaultdict(lambda: np.zeros((len(record.grades), 2, 2)))
         for item_id, move in record.moves.items():
             moves[:, self._rows[item_id]] = move
-        for item_id, pull in record.pulls.items():
+        for item_id, sensitivity in record.sensitivities.items():
             for source, share in self._sources.get(item_id, {}).items():
-                pulls[source] += share * np.array(pull)
-        for source, total in pulls.items():
+                inherited[source] += share * np.array(sensitivity)
+        for source, total in inherited.items():
             moves += self._moves[source] @ total.transpose(0, 2, 1)
         self._moves |= {(record.wave, grade): move for grade, move in zip(record.grades, moves, strict=True)}
         for item_id, shares in record.sources.items():
@@ -95,7 +97,7 @@ class LinkingError:
     def link_se(
         self, origin: Group | None, target: Group, theta_from: ArrayLike, theta_to: ArrayLike
     ) -> np.ndarray:
-        """Of `theta_to` in the target group less `theta_from` in the origin, for any number of such pairs."""
+        """Returns the linking error of each `theta_to` in `target` less its `theta_from` in `origin`."""
         root = np.linalg.qr(self._basis(origin, target), mode="r")
         return np.linalg.norm(root @ np.array(np.broadcast_arrays(1.0, theta_from, theta_to)), axis=0)
 
@@ -107,12 +109,12 @@ class LinkingError:
         theta_to: float,
         sampling_variance: float,
     ) -> Contrast:
-        """`sampling_variance` is whatever error the anchors cannot show."""
+        """As `link_se` for one pair, with a `sampling_variance` added for error that is not the link's."""
         squares = (self._basis(origin, target) @ [1, theta_from, theta_to]) ** 2
         variance = float(squares.sum())
         total, df = variance + sampling_variance, np.inf
         if variance > 0:
-            # k like anchors give sum(share^2) = 3 / (k + 2); Satterthwaite's rule does the rest.
+            # With k equally good anchors, the squared shares of the variance add up to 3 / (k + 2).
             effective = 3 / np.sum((squares / variance) ** 2) - 2
             df = max(min(effective, np.count_nonzero(squares) - 1), 1) * (total / variance) ** 2
         return Contrast(theta_to - theta_from, float(np.sqrt(total)), float(np.sqrt(variance)), float(df))
@@ -120,10 +122,11 @@ class LinkingError:
     def between_means(
         self, populations: Mapping[Group, Population], origin: Group | None, target: Group
     ) -> Contrast:
-        """The target's mean less the origin's, for groups of different students. None is the scale's zero.
+        """Returns the `target` group's mean less the `origin` group's, or less zero if `origin` is None.
 
         The noise in students' answers reaches a mean through the anchors' estimates, where the jackknife has
-        already seen it. Adding the fits' `mean_se` would count it twice, so only who sat the test is added.
+        already seen it. Adding the fits' `mean_se` would count it twice, so only the error of sampling the
+        students from `populations` is added.
         """
         ends = [populations[group] for group in (origin, target) if group]
         sampling = 0.0 if origin == target else sum(group.sd**2 / group.n for group in ends)

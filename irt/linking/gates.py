@@ -19,10 +19,10 @@ from irt.linking.constants import Link
 from irt.linking.limits import LinkLimits
 from irt.responses import Responses
 
-# A few stray answers to an item tie nothing.
+# An item with fewer answers than this in a grade does not count as an anchor there.
 MIN_ANCHOR_RESPONSES = 10
 _MOST_NAMED = 20
-# Measurement and linking add to the error of who sat the test, so the usual three would be too few.
+# A trend blocks beyond this many errors of sampling the students. Three would ignore the other errors.
 _SAMPLING_ERRORS = 4
 
 
@@ -38,7 +38,7 @@ def _dropped_in(anchors: pd.DataFrame) -> str:
 def anchor_counts(
     tests: Mapping[str, Responses], bank: Collection[str], reference: str | None
 ) -> dict[str, int]:
-    """For each grade, the fewest items whose loss would cut it off from the bank or the reference grade.
+    """Returns for each grade the fewest items whose loss would cut it off from the bank or the reference.
 
     Counting shared items would pass two grades that share many with each other and one with the bank.
     This is a minimum cut, found as the maximum flow through items of capacity 1.
@@ -52,23 +52,16 @@ def anchor_counts(
                 holders[item_id].append(node[grade])
     edges, size = [], len(node) + 1
     for nodes in holders.values():
-        edges += [
-            (size, size + 1),
-            *((holder, size) for holder in nodes),
-            *((size + 1, holder) for holder in nodes),
-        ]
+        edges += [(size, size + 1), *((own, size) for own in nodes), *((size + 1, own) for own in nodes)]
         size += 2
     ends = np.array(edges, np.int32).reshape(-1, 2).T
     graph = csr_array((np.ones(len(edges), np.int32), tuple(ends)), shape=(size, size))
-    return {
-        grade: int(maximum_flow(graph, origin, node[grade]).flow_value)
-        for grade in tests
-        if grade != reference
-    }
+    others = [grade for grade in tests if grade != reference]
+    return {grade: int(maximum_flow(graph, origin, node[grade]).flow_value) for grade in others}
 
 
 def connected_gate(tests: Mapping[str, Responses], bank: Collection[str], counts: Mapping[str, int]) -> Gate:
-    """After screening. One anchor is too few: nothing could check it, or measure the link's error."""
+    """Requires two anchors after screening, since one can neither be checked nor give a linking error."""
     gate = connectivity_gate(tests, bank)
     if gate.verdict == "pass" and (hanging := [grade for grade, count in counts.items() if count < 2]):
         detail = (
@@ -84,22 +77,17 @@ def anchor_count_gates(
 ) -> list[Gate]:
     gates = []
     origin = "the bank" if reference is None else f"grade {reference}"
+    routes = "directly or through other grades"
     for grade, count in counts.items():
-        found = (
-            f"{grade_name(grade)} is tied to {origin} by {count} usable anchors, directly or through other "
-            "grades"
-        )
+        found = f"{grade_name(grade)} is tied to {origin} by {count} usable anchors, {routes}"
         dropped = _dropped_in(anchors[anchors.grade == grade])
         needed = f"{found}; {limits.min_anchors} are needed.{dropped}"
         if count < limits.min_anchors:
             needed += " Check that shared items have the same id in every paper and are not barred."
         advised = f"{found}; {limits.warn_anchors} or more give a steadier link.{dropped}"
-        gates.append(
-            block_or_warn(
-                at_least("anchor_count", count, limits.min_anchors, needed),
-                at_least("anchor_count", count, limits.warn_anchors, advised, "warn"),
-            ).about(grade=grade)
-        )
+        block = at_least("anchor_count", count, limits.min_anchors, needed)
+        warn = at_least("anchor_count", count, limits.warn_anchors, advised, "warn")
+        gates.append(block_or_warn(block, warn).about(grade=grade))
     return gates
 
 
@@ -111,12 +99,9 @@ def share_dropped_gates(anchors: pd.DataFrame, limits: LinkLimits) -> list[Gate]
         detail = f"{grade_name(grade)} lost {dropped} of its {len(own)} anchors.{_dropped_in(own)}"
         if share > min(limits.warn_share_dropped, limits.max_share_dropped):
             detail += " Check that these ids name the same items as before, with the same wording and key."
-        gates.append(
-            block_or_warn(
-                at_most("anchors_dropped", share, limits.max_share_dropped, detail),
-                at_most("anchors_dropped", share, limits.warn_share_dropped, detail, "warn"),
-            ).about(grade=str(grade))
-        )
+        block = at_most("anchors_dropped", share, limits.max_share_dropped, detail)
+        warn = at_most("anchors_dropped", share, limits.warn_share_dropped, detail, "warn")
+        gates.append(block_or_warn(block, warn).about(grade=str(grade)))
     return gates
 
 
@@ -139,7 +124,7 @@ def camps_gate(grade: str, camps: Camps | None, screening: bool, limits: LinkLim
 
 
 def agreement_gate(grade: str, concurrent: Population, chained: Link, limits: LinkLimits) -> Gate:
-    """Both links use the same anchors but weigh them differently, so they part when the anchors misfit."""
+    """Both links use the same anchors but weigh them differently, so they differ when the anchors misfit."""
     gaps = np.abs([concurrent.mean - chained.shift, concurrent.sd - chained.stretch])
     excess = np.max(gaps - 2 * np.array([concurrent.mean_se, concurrent.sd_se]), initial=0) / concurrent.sd
     detail = (
@@ -160,7 +145,7 @@ def _advised(gate: Gate) -> Gate:
 
 
 def _trend_gate(grade: str, ends: Mapping[str, Population], unit: float, limits: LinkLimits) -> Gate:
-    """The linking error excuses nothing here, since a leak inflates it."""
+    """The limit does not grow with the linking error, because leaked anchors inflate that error."""
     (earlier, before), (later, after) = ends.items()
     change = (after.mean - before.mean) / unit
     error = np.sqrt(before.sd**2 / before.n + after.sd**2 / after.n) / unit
@@ -184,7 +169,14 @@ def trend_gates(
     unit: float = 1,
     limits: LinkLimits = LinkLimits(),  # noqa: B008
 ) -> list[Gate]:
-    """No statistic sees all anchors move together, but an odd mean hints at it."""
+    """Flags implausible group means, which are the only sign that all anchors have moved together.
+
+    Args:
+        populations: Every group's distribution, by wave and grade.
+        wave: The wave to check against its neighbours.
+        waves, grades: All labels, in order.
+        unit: The reference group's SD, in which `limits` are stated.
+    """
     present = [grade for grade in grades if (wave, grade) in populations]
     gates = []
     for grade in present:

@@ -38,7 +38,7 @@ def _term(consensus: Item, fixed: bool, seen: dict[int, Item], groups: int) -> _
 
 
 def _terms(anchors: Anchors, fit: Fit) -> tuple[dict[str, _Term], dict[str, _Term]]:
-    """Those of the anchors, and by alias what each doubtful one would have added had it been kept."""
+    """Returns each kept anchor's term, and by alias what each doubtful one would have added to them."""
     seen: dict[str, dict[int, Item]] = defaultdict(dict)
     unseen = {}
     for place, (grade, items) in enumerate(anchors.separate.items()):
@@ -63,13 +63,13 @@ def _terms(anchors: Anchors, fit: Fit) -> tuple[dict[str, _Term], dict[str, _Ter
 
 
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:
-    """The matrices are positive definite, as the `connected` gate wants two anchors across every cut."""
+    """The matrix is positive definite, because the `connected` gate requires two anchors for every link."""
     values, vectors = np.linalg.eigh(matrix)
     return vectors / np.sqrt(values) @ vectors.T
 
 
 def jackknife(wave: str, anchors: Anchors, fit: Fit) -> tuple[dict[str, list], dict[str, list]]:
-    """The `moves` and `pulls` of a LinkRecord."""
+    """Returns the `moves` and the `sensitivities` of a LinkRecord."""
     grades = list(anchors.separate)
     free = np.ravel(
         [(g != anchors.reference, g != anchors.reference and g not in anchors.rigid) for g in grades]
@@ -78,10 +78,10 @@ def jackknife(wave: str, anchors: Anchors, fit: Fit) -> tuple[dict[str, list], d
         return {}, {}
     terms, doubtful = _terms(anchors, fit)
     information = np.sum([term.information for term in terms.values()], axis=0)
-    # Maps whitened coordinates of the free parameters to every group's (shift, stretch).
+    # This maps whitened coordinates of the free parameters to every group's (shift, stretch).
     root = np.eye(len(free))[:, free] @ _inverse_root(information[np.ix_(free, free)])
     solution = root @ root.T @ np.sum([term.score for term in terms.values()], axis=0)
-    moves, pulls = {}, {}
+    moves, sensitivities = {}, {}
     for item_id, term in terms.items():
         # Deleting an anchor would take the full inverse of (1 - leverage). Its root is the jackknife's
         # factor (k - 1) / k, made to fit links with unequal anchors (Bell and McCaffrey, 2002).
@@ -89,10 +89,10 @@ def jackknife(wave: str, anchors: Anchors, fit: Fit) -> tuple[dict[str, list], d
         move = root @ rest @ root.T @ (term.information @ solution - term.score)
         moves[item_id] = move.reshape(-1, 2).tolist()
         if item_id in fit.fixed:
-            pull = root @ root.T @ term.information @ np.tile(np.eye(2), (len(grades), 1))
-            pulls[item_id] = pull.reshape(-1, 2, 2).tolist()
+            derivative = root @ root.T @ term.information @ np.tile(np.eye(2), (len(grades), 1))
+            sensitivities[item_id] = derivative.reshape(-1, 2, 2).tolist()
     # Dropping the tails makes the link noisier, yet leaves anchors that agree better than they should.
     for alias, term in doubtful.items():
         move = root @ root.T @ (term.information @ solution - term.score)
         moves[f"{alias} of wave {wave}"] = move.reshape(-1, 2).tolist()
-    return moves, pulls
+    return moves, sensitivities

@@ -9,7 +9,7 @@ class LinkLimits(Settings):
     drift_level: float = Field(0.01, gt=0, lt=1)
     """The chance that sampling error alone makes a sound anchor look different."""
     max_anchor_shift: float = Field(0.5, gt=0)
-    """In logits."""
+    """The change in an anchor's difficulty that matters, in logits."""
     max_anchor_gap: float = Field(0.1, gt=0)
     """The RMS gap between an anchor's two curves, as a share of its score range."""
     min_anchors: int = Field(5, ge=2)
@@ -17,9 +17,9 @@ class LinkLimits(Settings):
     max_share_dropped: float = Field(0.5, ge=0, le=1)
     warn_share_dropped: float = Field(0.2, ge=0, le=1)
     max_camp_distance: float = Field(0.25, gt=0)
-    """From the screened link to that of a camp of anchors which may be the sound one, in the group's SDs."""
+    """How far a rival camp of anchors may put a group's mean from the screened link's, in its SDs."""
     max_link_disagreement: float = Field(0.25, gt=0)
-    """Between the concurrent and the chained link, in the group's SDs, beyond two standard errors."""
+    """How far the concurrent link may lie from the chained one beyond two standard errors, in SDs."""
     warn_link_disagreement: float = Field(0.1, gt=0)
     max_trend: float = Field(0.5, gt=0)
     """A grade's change from one wave to the next, in the reference group's SDs."""

@@ -59,7 +59,7 @@ class Anchors:
 def operational_test(
     test: Responses, bank: Mapping[str, Item], field_test: Collection[str] = ()
 ) -> Responses:
-    """The test as it is calibrated: no field-test items, and the bank's model for banked items."""
+    """Returns `test` without the ids in `field_test`, and with the `bank`'s model for each banked item."""
     test = test.of_items(set(test.item_ids) - set(field_test))
     specs = []
     for spec in test.items:
@@ -83,7 +83,7 @@ def _without_shared_error(item: Item) -> Item:
 
 
 def own_errors(fit: Fit) -> dict[str, np.ndarray]:
-    """Each free item's covariance given the groups' means and SDs.
+    """Returns each free item's covariance given the groups' means and SDs.
 
     Far from the reference grade most of an item's error is that of the links beneath it. A new link absorbs
     that part, so counting it would hide drift.
@@ -120,7 +120,7 @@ def _slope_of(items: Mapping[str, Item], kind: str) -> float | None:
 class _Placed(NamedTuple):
     item: Item
     grade: str | None
-    """Whose calibration this is; None for the bank's."""
+    """The grade that calibrated the item, or None if it comes from the bank."""
 
 
 class _Chain:
@@ -138,7 +138,7 @@ class _Chain:
         return {item_id: self.placed[item_id].item for item_id in items if item_id in self.placed}
 
     def known_sd(self, items: Mapping[str, Item]) -> float | None:
-        """In standard units a pinned slope is multiplied by the group's SD, which gives that SD away."""
+        """Returns the group's SD if its slope is pinned: in standard units that slope is multiplied by it."""
         common = _slope_of(items, "common")
         by_common = common / self.common_slope if common and self.common_slope else None
         return _slope_of(items, "unit") or by_common
@@ -154,7 +154,7 @@ class _Chain:
 
 
 def _aliases(freed: Mapping[str, Collection[str]], item_ids: Collection[str]) -> dict[str, dict[str, str]]:
-    """Readable, since they turn up in the sampler's diagnostics, and unlike any real id."""
+    """Makes ids that no real item has. They are readable, since the sampler's diagnostics show them."""
     taken = set(item_ids)
     aliases: dict[str, dict[str, str]] = {grade: {} for grade in freed}
     for grade, items in freed.items():
@@ -181,9 +181,15 @@ def screen_anchors(
 ) -> Anchors:
     """Finds drifted anchors in the `separate` calibrations of `tests`, since a concurrent fit hides them.
 
-    Starting from the bank, or from the `reference` grade (default: the first) when the bank is empty, it
-    places whichever test shares most items with what is already placed. With `screening` off, drift is
-    measured and nothing is dropped. `records` are those of the fits that made the bank, oldest first.
+    Starting from the bank, it places whichever test shares most items with what is already placed.
+
+    Args:
+        tests, separate: By grade, the answers and the fit to those answers alone.
+        bank, records: The newest version of each banked item, and the records of its fits, oldest first.
+        barred: The ids of items that must not serve as anchors.
+        screening: If False, drift is measured and no anchor is dropped.
+        reference: The grade that sets the scale when the bank is empty; by default the first.
+        common_slope: The scale's 1PL slope, if the bank does not show it.
     """
     reference = None if bank else next(iter(tests)) if reference is None else reference
     if reference is not None and reference not in tests:
@@ -225,15 +231,5 @@ def screen_anchors(
         *share_dropped_gates(table, limits),
         *(camps_gate(grade, camps[grade], screening, limits) for grade in tests if grade in camps),
     )
-    return Anchors(
-        table,
-        gates,
-        aliases,
-        doubtful,
-        used,
-        standard,
-        chain.links,
-        frozenset(rigid),
-        reference,
-        common_slope,
-    )
+    scale = chain.links, frozenset(rigid), reference, common_slope
+    return Anchors(table, gates, aliases, doubtful, used, standard, *scale)

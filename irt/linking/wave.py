@@ -127,14 +127,14 @@ def link_groups(
         if grade != anchors.reference:
             gates.append(agreement_gate(grade, fit.groups[grade], anchors.chained[grade], limits))
 
-    moves, pulls = jackknife(wave, anchors, fit)
+    moves, sensitivities = jackknife(wave, anchors, fit)
     sources = {version.item.item_id: _shares(version, tests) for version in versions}
     record = LinkRecord(
         wave=wave,
         grades=tuple(anchors.separate),
         reference=anchors.reference,
         moves=moves,
-        pulls=pulls,
+        sensitivities=sensitivities,
         sources=sources,
         own_errors=_newest_errors(versions, anchors, fit, field_test_fit),
     )

@@ -58,8 +58,8 @@ def test_the_error_of_bank_items_cancels_between_waves_tied_to_the_same_ones():
 def record(wave, anchors, new, size=0.05):
     """One grade, tied to the bank by `anchors` with equal weights."""
     moves = {key: [(size * (-1) ** place, 0)] for place, key in enumerate(anchors)}
-    pulls = {key: [np.eye(2) / len(anchors)] for key in anchors}
-    fields = {"moves": moves, "pulls": pulls, "sources": {key: {"G": 1} for key in new}}
+    sensitivities = {key: [np.eye(2) / len(anchors)] for key in anchors}
+    fields = {"moves": moves, "sensitivities": sensitivities, "sources": {key: {"G": 1} for key in new}}
     stored = LinkRecord(
         wave=wave, grades=["G"], reference=None if anchors else "G", **fields
     ).model_dump_json()
@@ -80,10 +80,15 @@ def test_errors_pile_up_along_a_chain_and_shared_links_cancel():
     assert errors.contrast(("1", "G"), ("2", "G"), 0, 0, 0).df == 3
 
 
+def test_records_of_old_stores_still_load():
+    new = record("2", "abcd", "ef")
+    assert LinkRecord.model_validate_json(new.model_dump_json().replace("sensitivities", "pulls")) == new
+
+
 def test_an_uncertain_stretch_costs_more_far_from_where_it_pivots():
     moves = {"a": [(-0.1, 0.1)], "b": [(0.1, -0.1)]}
     errors = LinkingError(
-        [LinkRecord(wave="2", grades=["G"], reference=None, moves=moves, pulls={}, sources={})]
+        [LinkRecord(wave="2", grades=["G"], reference=None, moves=moves, sensitivities={}, sources={})]
     )
     assert errors.link_se(None, ("2", "G"), 0, [1, 2, 4]) == pytest.approx(
         0.1 * np.sqrt(2) * np.array([0, 1, 3])
