@@ -11,7 +11,7 @@ from irt.marking.group import Group
 from irt.responses import Responses
 from programme.edition import Edition, Result
 from programme.hashing import digest
-from programme.intake import Delivery, Sitting, assemble
+from programme.intake import Delivery, MarkedGroups, assemble
 from programme.programme import Programme
 from programme.rules import Rules
 from programme.store.deliveries import Receipt
@@ -22,7 +22,7 @@ class MarkedWave:
     subject: str
     wave: str
     rules: Rules
-    sitting: Sitting
+    sitting: MarkedGroups
     delivery_ids: tuple[int, ...]
     arrival: int
     """The last among its deliveries."""
@@ -75,7 +75,7 @@ def remark(
     deliveries: Sequence[Delivery],
     published: Result | None,
     earlier: dict[tuple[str, str], list[str]] | None = None,
-) -> Sitting:
+) -> MarkedGroups:
     """Marks under the current keys. An item that was field-tested here stays so once it is put to use."""
     groups = published.groups if published else {}
     roles = {item_id: "field-test" for group in groups.values() for item_id in group.field_test}
@@ -145,7 +145,7 @@ def _sittings(delivery: Delivery, subject: str, wave: str) -> int:
     return int(((sittings["subject"] == subject) & (sittings["wave"] == wave)).sum())
 
 
-def stored_wave(programme: Programme, subject: str, wave: str) -> Sitting:
+def stored_wave(programme: Programme, subject: str, wave: str) -> MarkedGroups:
     receipts = programme.receipts(subject)
     if wave not in receipts:
         raise InputError(f"{subject} has no wave {wave}. Its waves are {', '.join(receipts)}.")

@@ -1,11 +1,11 @@
 from .answers import Answers as Answers
 from .dataset import Dataset as Dataset
 from .dataset import read_dataset as read_dataset
+from .formats import read_table as read_table
 from .parameters import read_item_parameters as read_item_parameters
 from .paths import safe_name as safe_name
 from .reading import Codes as Codes
 from .reading import Reading as Reading
 from .reading import parse_columns as parse_columns
 from .table import Table as Table
-from .table import read_table as read_table
 from .writer import write_csv as write_csv

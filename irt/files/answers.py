@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -21,12 +21,12 @@ _CODE = np.dtype("<u2")
 class Answers:
     source: str
     sittings: pd.DataFrame
-    """LABELS, the sitting's first `row` in the file, and how many `rows` it has there."""
+    """A row for each sitting: its LABELS, its first `row` in the file, and how many `rows` it has."""
     attributes: pd.DataFrame
     columns: tuple[str, ...]
-    """As the file names them. Which item each holds is decided when they are marked."""
+    """The names of the answers' columns in the file. Which item each holds is decided in marking."""
     vocabulary: tuple[str, ...]
-    """The first is the empty text."""
+    """Every different answer in the file, starting with the empty text."""
     codes: np.ndarray
     """uint16[sitting, column], into `vocabulary`."""
     long: bool = False
@@ -41,6 +41,12 @@ class Answers:
         """Each subject and wave that it holds."""
         pairs = self.sittings[["subject", "wave"]].drop_duplicates()
         return sorted(pairs.itertuples(index=False, name=None))
+
+    def without(self, columns: Collection[str]) -> Self:
+        kept = [place for place, name in enumerate(self.columns) if name not in columns]
+        cell_rows = None if self.cell_rows is None else self.cell_rows[:, kept]
+        names = tuple(self.columns[place] for place in kept)
+        return replace(self, columns=names, codes=self.codes[:, kept], cell_rows=cell_rows)
 
     def where(self, sitting: int, column: int | None = None) -> str:
         row = 0 if self.cell_rows is None or column is None else self.cell_rows[sitting, column]
@@ -59,7 +65,7 @@ class Answers:
         return total
 
     def digest(self) -> str:
-        """Equal for the same content under any file name, in any order of rows and columns."""
+        """The hash is equal for the same content under any file name, in any order of rows and columns."""
         rows = self.sittings[list(LABELS)].assign(answers=self.fingerprints())
         table = pa.Table.from_pandas(rows, preserve_index=False)
         lines = pc.binary_join_element_wise(*(column.cast(pa.string()) for column in table.columns), "\x1f")
@@ -67,7 +73,7 @@ class Answers:
         return hashlib.sha256("\x1e".join(text).encode()).hexdigest()
 
     def header(self) -> str:
-        """With `to_arrow`, all that `restore` needs."""
+        """The store keeps this text beside the rows of `to_arrow`."""
         names = {"columns": self.columns, "vocabulary": self.vocabulary, "attributes": list(self.attributes)}
         return json.dumps({**names, "long": self.long}, ensure_ascii=False)
 
@@ -89,7 +95,7 @@ class Answers:
 
     @classmethod
     def restore(cls, source: str, header: str, rows: pa.Table) -> Self:
-        """From any of the rows of `to_arrow`."""
+        """Rebuilds the answers from their `header` and any of the rows of `to_arrow`."""
         names = json.loads(header)
         width = len(names["columns"])
         packed = (

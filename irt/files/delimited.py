@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from irt.errors import InputError
-from irt.files.grid import Grid, Piece, piece
 from irt.files.header import ROWS_SEARCHED, Header, find_header, require_only_titles_above
 from irt.files.limits import require_within
 from irt.files.reading import codec_name
+from irt.files.table import Table, encoded, text_table
 
 _DELIMITERS = ",;\t|"
 _BLOCK = 1 << 22
@@ -32,7 +32,7 @@ class _Start(NamedTuple):
     header: Header
 
 
-def read_delimited(path: Path, expect: Collection[str], encoding: str | None) -> Grid:
+def read_delimited(path: Path, expect: Collection[str], encoding: str | None) -> Table:
     """`encoding` is None for a file that no setting applies to, which must be UTF-8."""
     codec = codec_name(encoding or "utf-8")
     try:
@@ -91,31 +91,29 @@ def _width(header: list[str], below: list[list[str]]) -> int:
     return widths.pop() if len(widths) == 1 and named <= min(widths) <= len(header) + 1 else len(header)
 
 
-def _read_body(path: Path, start: _Start, codec: str) -> Grid:
+def _read_body(path: Path, start: _Start, codec: str) -> Table:
     at = start.header.index
     width = _width(start.rows[at], start.rows[at + 1 :])
     require_within(path.name, width, "columns")
     header = [*start.rows[at], ""][:width]
-    columns: list[list[Piece]] = [[] for _ in header]
+    columns: list[list[pa.Array]] = [[] for _ in header]
     skipped: list[int] = []
     count = 0
-    if not _ends_at_header(start):
+    if at + 1 < len(start.rows) or len(start.rows) == ROWS_SEARCHED:
         for batch in _batches(path, start, width, codec, skipped):
             count += len(batch)
             require_within(path.name, count * width, "cells")
             for column, cells in zip(columns, batch.columns, strict=True):
-                column.append(piece(cells))
-    if width > len(start.rows[at]) and any("".join(run.values.to_pylist()).strip() for run in columns[-1]):
+                column.append(encoded(cells))
+    if width > len(start.rows[at]) and any(
+        "".join(run.dictionary.to_pylist()).strip() for run in columns[-1]
+    ):
         raise InputError(
             f"{path.name}: the rows have {width} cells but the header has {width - 1}, so it is unclear "
             "which column has no name. Add the missing header or, in R, write the file without row names."
         )
     rows = np.delete(np.arange(at + 2, at + 2 + count + len(skipped), dtype=np.int32), skipped)
-    return Grid(header, columns, rows, start.delimiter)
-
-
-def _ends_at_header(start: _Start) -> bool:
-    return start.header.index + 1 == len(start.rows) < ROWS_SEARCHED and start.header.filled > 0
+    return text_table(path.name, header, columns, rows, start.delimiter)
 
 
 def _batches(

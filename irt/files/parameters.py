@@ -4,7 +4,8 @@ import math
 import re
 
 from irt.errors import InputError
-from irt.files.table import Source, Table, read_table
+from irt.files.formats import read_table
+from irt.files.table import Source, Table
 from irt.files.text import TOTALS, canonical, fold, keyword, label, points
 from irt.marking.item_table import ID_HEADERS, parse_scores
 from irt.models import FAMILIES

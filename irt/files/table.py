@@ -1,25 +1,19 @@
-"""The one reader of users' tables, whatever they hold and however they were saved."""
+"""A table of text, which is what every file format is read into."""
 
 import re
-import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from python_calamine import CalamineError
 
 from irt.errors import InputError
-from irt.files.delimited import read_delimited
-from irt.files.grid import Grid, Piece
-from irt.files.limits import require_within
 from irt.files.text import FORMULA_START, fold, keyword, listing, tidy
-from irt.files.typed import WORKBOOKS, read_frame, read_parquet, read_workbook
 
 Source: TypeAlias = str | Path | pd.DataFrame
 _FEW = 32
@@ -33,6 +27,12 @@ class Table:
     delimiter: str = ""
     header: tuple[str, ...] = ()
     """Every column of the file in order, the empty ones too."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """In a table of responses, the column that plays each role, such as `student_id`."""
+
+    @property
+    def long(self) -> bool:
+        return "response" in self.roles
 
     def find(self, *names: str) -> str | None:
         """The column that goes by the first of `names` that it has."""
@@ -60,107 +60,64 @@ class Table:
         return InputError(f"{self.name}, row {row}: {cause}")
 
 
-def read_table(
-    source: Source, expect: Collection[str] = (), encoding: str | None = None, sheet: str | None = None
+def text_table(
+    name: str, titles: Sequence[str], columns: list[list[pa.Array]], rows: np.ndarray, delimiter: str = ""
 ) -> Table:
-    """Reads a frame, or a CSV, TSV, gzip, Excel or Parquet file, without its titles and empty rows.
-
-    `expect` lists names that the header is likely to hold, which tells it from a title.
-    """
-    if isinstance(source, pd.DataFrame):
-        return _table("the frame", read_frame(source))
-    path = Path(source)
-    try:
-        return _table(path.name, _read_file(path, expect, encoding, sheet))
-    except FileNotFoundError:
-        raise InputError(f"{path} does not exist.") from None
-    except (OSError, EOFError, zlib.error, CalamineError, pa.ArrowException) as error:
-        cause = (
-            getattr(error, "strerror", None) or "it is damaged, or not the kind of file that its name says"
+    """Builds a table without its empty rows. Each column is a list of `encoded` runs, and is used up."""
+    header = tuple(_plain(" ".join(title.split())) for title in titles)
+    named = pd.Index([fold(title) for title in header if title])
+    if named.has_duplicates:
+        raise InputError(
+            f"{name}: two columns are headed {named[named.duplicated()][0]!r}. The file needs a header that "
+            "names each column once."
         )
-        raise InputError(f"{path} cannot be read: {cause}.") from None
-
-
-def _read_file(path: Path, expect: Collection[str], encoding: str | None, sheet: str | None) -> Grid:
-    require_within(path.name, path.stat().st_size, "bytes")
-    if path.suffix.lower() in WORKBOOKS:
-        return read_workbook(path, expect, sheet)
-    if path.suffix.lower() in (".parquet", ".pq"):
-        return read_parquet(path)
-    return read_delimited(path, expect, encoding)
-
-
-class _Values(NamedTuple):
-    """What the raw values of a column stand for."""
-
-    codes: np.ndarray
-    dtype: pd.CategoricalDtype
-    empty: int
-    """The code of the empty text, or -1."""
-    several_lines: list[str]
-
-
-def _table(name: str, grid: Grid) -> Table:
-    header = tuple(_plain(" ".join(cell.split())) for cell in grid.header)
-    columns: dict[str, pd.Categorical] = {}
-    filled = np.zeros(len(grid.rows), bool)
-    for place, (title, pieces) in enumerate(zip(header, grid.columns, strict=True), 1):
-        column, values = _column(pieces)
-        pieces.clear()
-        _require_closed_quotes(name, grid, column, values)
-        in_use = column.codes != values.empty
+    kept: dict[str, pd.Categorical] = {}
+    filled = np.zeros(len(rows), bool)
+    for place, (title, runs) in enumerate(zip(header, columns, strict=True), 1):
+        raw = pa.concat_arrays([pa.array([], pa.string()), *(run.dictionary for run in runs)])
+        lookup, dtype, empty, multiline = _few(tuple(raw.to_pylist())) if len(raw) <= _FEW else _tidied(raw)
+        starts = np.cumsum([0, *(len(run.dictionary) for run in runs)])
+        parts = [lookup[start:][run.indices.to_numpy()] for start, run in zip(starts, runs, strict=False)]
+        column = pd.Categorical.from_codes(np.concatenate([lookup[:0], *parts]), dtype=dtype, validate=False)
+        runs.clear()
+        # In the last column, a stray quotation mark swallows the rows below and leaves no ragged row.
+        for value in multiline if delimiter else ():
+            if any(line.count(delimiter) >= len(header) - 1 for line in value.splitlines()[1:]):
+                row = rows[np.argmax(column == value)]
+                raise InputError(f"{name}, row {row}: a quotation mark is not closed, so rows run together.")
+        in_use = column.codes != empty
         filled |= in_use
         if title or in_use.any():
-            columns[title or f"column {place}"] = column
-    _require_distinct(name, filter(None, header))
-    cells = pd.DataFrame(columns, index=grid.rows, copy=False)
-    return Table(name, cells if filled.all() else cells[filled], grid.delimiter, header)
+            kept[title or f"column {place}"] = column
+    cells = pd.DataFrame(kept, index=rows, copy=False)
+    return Table(name, cells if filled.all() else cells[filled], delimiter, header)
 
 
-def _require_distinct(name: str, header: Iterable[str]) -> None:
-    seen = set()
-    for title in header:
-        if fold(title) in seen:
-            raise InputError(
-                f"{name}: two columns are headed {title}. The file needs a header that names each column "
-                "once."
-            )
-        seen.add(fold(title))
+def encoded(cells: pa.Array) -> pa.Array:
+    """Returns cells of any type as dictionary-encoded text with small indices. A null is the empty text."""
+    cells = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
+    values, indices = cells.dictionary.cast(pa.string()).fill_null(""), cells.indices
+    if indices.null_count:
+        indices = indices.cast(pa.int32()).fill_null(len(values))
+        values = pa.concat_arrays([values, pa.array([""])])
+    return pa.DictionaryArray.from_arrays(indices.to_numpy().astype(np.min_scalar_type(len(values))), values)
 
 
-def _require_closed_quotes(name: str, grid: Grid, column: pd.Categorical, values: _Values) -> None:
-    """In the last column, a stray quotation mark swallows the rows below and leaves no ragged row."""
-    for value in values.several_lines if grid.delimiter else ():
-        if any(line.count(grid.delimiter) >= len(grid.header) - 1 for line in value.splitlines()[1:]):
-            row = grid.rows[np.argmax(column == value)]
-            raise InputError(f"{name}, row {row}: a quotation mark is not closed, so rows run together.")
-
-
-def _column(pieces: list[Piece]) -> tuple[pd.Categorical, _Values]:
-    raw = pa.concat_arrays([pa.array([], pa.string()), *(piece.values for piece in pieces)])
-    values = _few_values(tuple(raw.to_pylist())) if len(raw) <= _FEW else _values(raw)
-    starts = np.cumsum([0, *(len(piece.values) for piece in pieces)])
-    runs = [values.codes[start:][piece.indices] for start, piece in zip(starts, pieces, strict=False)]
-    codes = np.concatenate([values.codes[:0], *runs])
-    return pd.Categorical.from_codes(codes, dtype=values.dtype, validate=False), values
-
-
-@lru_cache(maxsize=4096)
-def _few_values(raw: tuple[str, ...]) -> _Values:
-    """A wave of small files repeats the same few options in thousands of columns."""
-    return _values(pa.array(raw, pa.string()))
-
-
-def _values(raw: pa.Array) -> _Values:
+def _tidied(raw: pa.Array) -> tuple[np.ndarray, pd.CategoricalDtype, int, list[str]]:
+    """Returns each raw value's code, the categories, the code of "" or -1, and values of several lines."""
     # Python sees only the few values that are not already plain.
-    encoded = rewritten(raw, r"[^ -~]|^[ '\"]| $", _plain).dictionary_encode()
-    distinct = encoded.dictionary
-    return _Values(
-        encoded.indices.to_numpy().astype(np.min_scalar_type(-len(distinct) - 1)),
+    plain = rewritten(raw, r"[^ -~]|^[ '\"]| $", _plain).dictionary_encode()
+    distinct = plain.dictionary
+    return (
+        plain.indices.to_numpy().astype(np.min_scalar_type(-len(distinct) - 1)),
         pd.CategoricalDtype(pd.Index(distinct.to_pandas(), dtype="str")),
         pc.index(distinct, "").as_py(),
         distinct.filter(pc.match_substring_regex(distinct, "[\r\n]")).to_pylist(),
     )
+
+
+# A wave of small files repeats the same few options in thousands of columns.
+_few = lru_cache(maxsize=4096)(lambda raw: _tidied(pa.array(raw, pa.string())))
 
 
 def _plain(cell: str) -> str:

@@ -12,16 +12,16 @@ import pyarrow.parquet
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from irt.errors import InputError
-from irt.files.grid import Grid, Piece, cell_text, piece
 from irt.files.header import ROWS_SEARCHED, find_header, require_only_titles_above
 from irt.files.limits import require_within
+from irt.files.table import Table, encoded, text_table
 from irt.files.text import fold, listing
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _CELLS_AT_ONCE = 1 << 20
 
 
-def read_workbook(path: Path, expect: Collection[str], sheet: str | None) -> Grid:
+def read_workbook(path: Path, expect: Collection[str], sheet: str | None) -> Table:
     require_within(path.name, path.stat().st_size, "bytes of workbook")
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         sheets = {
@@ -48,13 +48,13 @@ def read_workbook(path: Path, expect: Collection[str], sheet: str | None) -> Gri
     top, header = tops[tables[0]], headers[tables[0]]
     require_only_titles_above(path.name, top, header)
     rows, count = islice(_rows(sheets[tables[0]]), header.index + 1, None), 0
-    columns: list[list[Piece]] = [[] for _ in top[header.index]]
+    columns: list[list[pa.Array]] = [[] for _ in top[header.index]]
     while block := list(islice(rows, _CELLS_AT_ONCE // len(columns))):
         count += len(block)
         for column, own in zip(columns, zip(*block, strict=True), strict=True):
             hashable = [str(cell) if type(cell) is CellError else cell for cell in own]
-            column.append(_piece_of_series(pd.Series(hashable, dtype=object)))
-    return Grid(top[header.index], columns, np.arange(count) + header.index + 2)
+            column.append(_encoded_series(pd.Series(hashable, dtype=object)))
+    return text_table(path.name, top[header.index], columns, np.arange(count) + header.index + 2)
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
@@ -70,7 +70,7 @@ def _sheet_names(name: str, book: CalamineWorkbook, wanted: str | None) -> list[
     raise InputError(f"{name} has no sheet {wanted}. Its sheets are {listing(book.sheet_names)}.")
 
 
-def read_parquet(path: Path) -> Grid:
+def read_parquet(path: Path) -> Table:
     with pyarrow.parquet.ParquetFile(path) as file:
         # pandas stores a filtered frame's row numbers under this name.
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
@@ -81,26 +81,31 @@ def read_parquet(path: Path) -> Grid:
                 raise InputError(
                     f"{path.name}: column {field.name} holds lists or records, not single values."
                 )
-        columns: list[list[Piece]] = [[] for _ in names]
+        columns: list[list[pa.Array]] = [[] for _ in names]
         for batch in file.iter_batches(columns=names):
             for column, cells in zip(columns, batch.columns, strict=True):
-                column.append(piece(cells))
-        return Grid(names, columns, np.arange(file.metadata.num_rows) + 1)
+                column.append(encoded(cells))
+        return text_table(path.name, names, columns, np.arange(file.metadata.num_rows) + 1)
 
 
-def read_frame(frame: pd.DataFrame) -> Grid:
+def read_frame(frame: pd.DataFrame) -> Table:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     header = [cell_text(name) for name in frame.columns]
-    return Grid(header, [[_piece_of_series(cells)] for _, cells in frame.items()], np.arange(len(frame)) + 1)
+    columns = [[_encoded_series(cells)] for _, cells in frame.items()]
+    return text_table("the frame", header, columns, np.arange(len(frame)) + 1)
 
 
-def _piece_of_series(cells: pd.Series) -> Piece:
+def _encoded_series(cells: pd.Series) -> pa.Array:
     indices, distinct = pd.factorize(cells)
     if isinstance(distinct.dtype, pd.StringDtype) or pd.api.types.is_integer_dtype(distinct):
         values = pa.array(distinct.to_numpy()).cast(pa.string())
     else:
         values = pa.array([cell_text(value) for value in distinct.tolist()], pa.string())
-    # A missing cell has index -1, which the shift turns into the empty text.
-    indices = (indices + 1).astype(np.min_scalar_type(len(values) + 1))
-    return Piece(indices, pa.concat_arrays([pa.array([""]), values]))
+    return encoded(pa.DictionaryArray.from_arrays(indices, values, mask=indices < 0))
+
+
+def cell_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return "" if cell != cell else str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else str(cell)
+    return "" if cell is None else str(cell)

@@ -1,8 +1,8 @@
 """Which items each student was shown, which decides whether a blank needs explaining."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,123 +12,108 @@ from irt.files.answers import Answers
 from irt.files.limits import require_within
 from irt.files.reading import Reading
 from irt.files.text import listing
+from irt.labels import natural_sorted
 from irt.marking.item_table import Entry
 from irt.marking.sittings import Delivery
 
-# Fewer students may well all have skipped an item, so their blanks do not outline a booklet.
+# If fewer students sat a booklet, items that they all skipped look like items that they were never shown.
 MIN_STUDENTS = 5
 # A late student may answer an item or two that all the earlier ones skipped, but no more.
 _MAX_NEW_ITEMS = 2
 
-
-class Paper(NamedTuple):
-    """What the columns of a file hold for one grade and form."""
-
-    entries: tuple[Entry | None, ...]
-    declared: tuple[Entry, ...] | None = None
-    """The booklet's items, where they are stated and need not be inferred."""
-
-
-# Given the answers, the grade, the form, and whether anyone answered in each column.
-PaperFinder = Callable[[Answers, str, str, np.ndarray], Paper]
+# A finder is given the answers, the grade, the form, and whether anyone answered in each column.
+# It returns the item in each column, and the booklet's items if they are declared.
+Finder = Callable[[Answers, str, str, np.ndarray], tuple[tuple[Entry | None, ...], tuple[Entry, ...]]]
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
-    """The students of one booklet in one file."""
+class Booklet:
+    """The sittings of one grade and form in one delivery."""
 
-    delivery: Delivery
+    answers: Answers
     roll: pd.DataFrame
-    paper: Paper
     codes: np.ndarray
+    entries: tuple[Entry | None, ...]
+    """The item in each column of `codes`."""
     answered: tuple[Entry, ...]
-    """The items that someone in it responded to."""
     present: int
-    """How many responded to anything."""
-    booklet: tuple[Entry, ...] = ()
-    """The items that they were shown."""
+    """The number of students who responded to anything."""
+    shown: tuple[Entry, ...]
+    declared: bool
+    """Whether forms.csv lists the items shown. If not, they are inferred from the answers."""
 
     @property
-    def answers(self) -> Answers:
-        return self.delivery.answers
-
-    def where(self, student: int = 0, column: int | None = None) -> str:
-        return self.answers.where(self.roll["sitting"].iloc[student], column)
+    def where(self) -> str:
+        return self.answers.where(self.roll["sitting"].min())
 
 
-def find_batches(
+def find_booklets(
     roll: pd.DataFrame,
     deliveries: Sequence[Delivery],
-    find_paper: PaperFinder,
+    find: Finder,
     rules: Reading,
-    settled: float,
-) -> list[Batch]:
-    """The batches of one grade. Files that arrived after `settled` cannot change earlier booklets."""
-    batches = []
-    for form, of_form in roll.groupby("form"):
-        own = [
-            _batch(deliveries[place], rows, find_paper, form, rules)
-            for place, rows in of_form.groupby("place")
-        ]
-        batches += _with_booklets(own, rules, settled)
-        require_within("The wave", len(batches), "tests and booklets")
-    return batches
+    settled: Mapping[str, int],
+) -> dict[str, list[Booklet]]:
+    """Returns each grade's booklets. A file that arrived after it was `settled` changes no earlier one."""
+    forms = roll[roll["reason"] == ""].groupby(["grade", "form"])
+    require_within("The wave", forms.ngroups, "tests and booklets")
+    grades: dict[str, list[Booklet]] = {}
+    for (grade, _), of_form in forms:
+        turns: dict[float, list[Booklet]] = {}
+        for place, rows in of_form.groupby("place"):
+            turn = max(deliveries[place].arrival, settled.get(grade, math.inf))
+            turns.setdefault(turn, []).append(_booklet(deliveries[place].answers, rows, find, rules))
+        grades.setdefault(grade, []).extend(_with_items_shown([turns[turn] for turn in sorted(turns)], rules))
+        require_within("The wave", len(grades[grade]), "tests and booklets")
+    return {grade: grades[grade] for grade in natural_sorted(grades)}
 
 
-def _batch(
-    delivery: Delivery, roll: pd.DataFrame, find_paper: PaperFinder, form: str, rules: Reading
-) -> Batch:
-    answers = delivery.answers
+def _booklet(answers: Answers, roll: pd.DataFrame, find: Finder, rules: Reading) -> Booklet:
     codes = answers.codes[roll["sitting"].to_numpy()]
     shown = [rules.codes.meaning(answer) not in ("blank", "not_presented") for answer in answers.vocabulary]
     responded = np.array(shown)[codes]
-    in_use = responded.any(axis=0)
-    paper = find_paper(answers, roll["grade"].iloc[0], form, in_use)
-    answered = tuple(entry for entry, used in zip(paper.entries, in_use, strict=True) if entry and used)
-    return Batch(delivery, roll, paper, codes, answered, int(responded.any(axis=1).sum()))
+    in_use, present = responded.any(axis=0), int(responded.any(axis=1).sum())
+    entries, declared = find(answers, roll["grade"].iloc[0], roll["form"].iloc[0], in_use)
+    answered = tuple(entry for entry, used in zip(entries, in_use, strict=True) if entry and used)
+    return Booklet(answers, roll, codes, entries, answered, present, declared, bool(declared))
 
 
-def _with_booklets(batches: list[Batch], rules: Reading, settled: float) -> list[Batch]:
-    """An item is in a booklet if anyone with that form answered it, up to the batch's own arrival."""
-    turns: dict[float, list[Batch]] = {}
-    for batch in batches:
-        turns.setdefault(max(batch.delivery.arrival, settled), []).append(batch)
+def _with_items_shown(turns: list[list[Booklet]], rules: Reading) -> list[Booklet]:
+    """An item was shown if anyone with that form answered it, in the same turn or an earlier one."""
     known: dict[Entry, None] = {}
     present, finished = 0, []
-    for turn in sorted(turns):
-        for batch in turns[turn]:
-            if present >= MIN_STUDENTS and rules.blank == "omitted" and batch.paper.declared is None:
-                _require_same_paper(batch, known)
-        for batch in turns[turn]:
-            known |= dict.fromkeys(batch.answered)
-            present += batch.present
-        finished += [replace(batch, booklet=_booklet(batch, known, present, rules)) for batch in turns[turn]]
+    for turn in turns:
+        for booklet in turn:
+            if present >= MIN_STUDENTS and rules.blank == "omitted" and not booklet.declared:
+                _require_same_paper(booklet, known)
+        known |= {entry: None for booklet in turn for entry in booklet.answered}
+        present += sum(booklet.present for booklet in turn)
+        finished += [own if own.declared else _inferred(own, known, present, rules) for own in turn]
     return finished
 
 
-def _booklet(batch: Batch, known: dict[Entry, None], present: int, rules: Reading) -> tuple[Entry, ...]:
-    if batch.paper.declared is not None:
-        return batch.paper.declared
-    headed = [entry for entry in batch.paper.entries if entry]
+def _inferred(booklet: Booklet, known: dict[Entry, None], present: int, rules: Reading) -> Booklet:
+    headed = [entry for entry in booklet.entries if entry]
     unanswered = [entry.item_id for entry in headed if entry.measures and entry not in known]
-    if unanswered and batch.present and present < MIN_STUDENTS and rules.blank != "not-presented":
-        blank = np.array([rules.codes.meaning(answer) == "blank" for answer in batch.answers.vocabulary])
-        columns = [place for place, entry in enumerate(batch.paper.entries) if entry and entry not in known]
-        if blank[batch.codes[:, columns]].any():
+    if unanswered and booklet.present and present < MIN_STUDENTS and rules.blank != "not-presented":
+        blank = np.array([rules.codes.meaning(answer) == "blank" for answer in booklet.answers.vocabulary])
+        columns = [place for place, entry in enumerate(booklet.entries) if entry and entry not in known]
+        if blank[booklet.codes[:, columns]].any():
             raise InputError(
-                f"{batch.where()}: nobody with this grade and form answered {listing(unanswered)}, and with "
+                f"{booklet.where}: nobody with this grade and form answered {listing(unanswered)}, and with "
                 f"only {present} of them that could mean skipped or never shown. List the booklet in "
                 "forms.csv, fill in a code from `codes:`, or set `blank: not-presented`."
             )
     # A long file often has no row for a skipped item, whereas a wide one has a column for it.
-    return tuple(known) if batch.answers.long else tuple(entry for entry in headed if entry in known)
+    shown = known if booklet.answers.long else [entry for entry in headed if entry in known]
+    return replace(booklet, shown=tuple(shown))
 
 
-def _require_same_paper(batch: Batch, known: dict[Entry, None]) -> None:
-    new = [entry.item_id for entry in batch.answered if entry not in known]
-    offered = known if batch.answers.long else known.keys() & batch.paper.entries
-    if len(new) > _MAX_NEW_ITEMS and set(offered) - set(batch.answered):
+def _require_same_paper(booklet: Booklet, known: dict[Entry, None]) -> None:
+    new = [entry.item_id for entry in booklet.answered if entry not in known]
+    offered = known if booklet.answers.long else known.keys() & booklet.entries
+    if len(new) > _MAX_NEW_ITEMS and set(offered) - set(booklet.answered):
         raise InputError(
-            f"{batch.where()}: these late students answered {listing(new)}, which their classmates did not "
+            f"{booklet.where}: these late students answered {listing(new)}, which their classmates did not "
             "sit, and their blanks would count as wrong. Check their grade, or give their paper a `form`."
         )

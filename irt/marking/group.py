@@ -1,6 +1,7 @@
-"""One grade in one wave, marked."""
+"""A group is the students of one grade in one wave. This module holds their marks."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,7 +23,7 @@ class Group:
     wave: str
     grade: str
     students: pd.DataFrame
-    """By student_id: form, file, row, delivery, arrival, answered, status, calibrated and batch."""
+    """Sorted by student_id, with form, file, row, delivery, arrival, batch, answered, status, calibrated."""
     attributes: pd.DataFrame
     entries: tuple[Entry, ...]
     """The items that were presented to someone and that measure, in natural order."""
@@ -33,7 +34,7 @@ class Group:
     """[student, item]: the raw answers, as indices into `vocabulary`."""
     vocabulary: tuple[str, ...]
     batches: tuple[np.ndarray, ...]
-    """A batch is one booklet in one file. For each, its items' indices in the file's order."""
+    """A batch is one booklet in one file. Each array holds its items' indices, in the file's order."""
     left_out: tuple[Entry, ...] = ()
     """Items that were answered but are excluded or credit everyone."""
     not_reached_is_wrong: bool = True
@@ -77,14 +78,11 @@ class Group:
         return {self.items[item].item_id: self.vocabulary[self.given[student, item]] for item in presented}
 
     def digest(self) -> str:
-        """Changes exactly when an answer, a key or a rule changes the marks. `no-anchor` changes none."""
-        digest = hashlib.sha256(repr((self.items, self.students["student_id"].tolist())).encode())
-        for array in (
-            self.counted,
-            self.students["calibrated"],
-            self.calibration.categories,
-            self.scoring.categories,
-        ):
+        """The hash changes exactly when an answer, a key or a rule changes the marks."""
+        items = [(item.item_id, item.model, item.scores) for item in self.items]
+        digest = hashlib.sha256(json.dumps([items, self.students["student_id"].tolist()]).encode())
+        calibrated = self.students["calibrated"]
+        for array in (self.counted, calibrated, self.calibration.categories, self.scoring.categories):
             digest.update(np.asarray(array).tobytes())
         return digest.hexdigest()
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from irt.errors import InputError
+from irt.files.formats import read_table
 from irt.files.reading import MODELS, Reading
-from irt.files.table import Source, Table, read_table
+from irt.files.table import Source, Table
 from irt.files.text import canonical, fold, keyword, label, listing, points, spell_scores
 from irt.models.item import ItemSpec
 

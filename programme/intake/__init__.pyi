@@ -1,5 +1,5 @@
 from .assembly import Delivery as Delivery
-from .assembly import Sitting as Sitting
+from .assembly import MarkedGroups as MarkedGroups
 from .assembly import assemble as assemble
 from .catalogue import Catalogue as Catalogue
 from .catalogue import read_catalogue as read_catalogue

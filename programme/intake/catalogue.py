@@ -1,6 +1,5 @@
 """A programme's items.csv and forms.csv together: what each column of a paper holds."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,8 +8,9 @@ from typing import Self
 from irt.errors import InputError
 from irt.files.reading import Reading
 from irt.files.text import fold, listing
-from irt.marking.item_table import ItemTable, read_item_table
+from irt.marking.item_table import FIELDS, ItemTable, read_item_table
 from irt.marking.sittings import require_one_spelling
+from programme.hashing import digest
 from programme.intake.forms import Forms, read_forms
 
 ITEMS_FILE, FORMS_FILE = "items.csv", "forms.csv"
@@ -28,7 +28,7 @@ class Catalogue:
         return {entry.item_id for entry in self.items.entries} | {slot.column for slot in self.forms.slots}
 
     def digest(self, subject: str, wave: str, columns: Iterable[str]) -> str:
-        """Of the rows that these columns of a wave can reach, in whatever order and spelling."""
+        """Hashes the rows that these columns of a wave can reach, in whatever order and spelling."""
         slots = sorted(
             (scope, fold(slot.column), slot.item_id)
             for scope, own in self.forms.papers.items()
@@ -36,7 +36,7 @@ class Catalogue:
             if scope[0] in ("", fold(subject)) and scope[1] in ("", fold(wave))
         )
         reached = {self.items.find(name, subject) for name in (*columns, *(item_id for *_, item_id in slots))}
-        return hashlib.sha256(repr((sorted(map(repr, reached - {None})), slots)).encode()).hexdigest()
+        return digest(sorted([getattr(entry, name) for name in FIELDS] for entry in reached if entry), slots)
 
     def with_roles(self, subject: str, roles: Mapping[str, str]) -> Self:
         """An item that is scored today keeps the role that it had in an earlier wave."""

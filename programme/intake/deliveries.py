@@ -8,8 +8,9 @@ import pandas as pd
 
 from irt.errors import InputError
 from irt.files.answers import Answers
-from irt.files.layout import Layout, gather, missing_role, read_layout
 from irt.files.reading import Reading
+from irt.files.roles import gather, missing_role, read_responses, unclaimed
+from irt.files.table import Table
 from irt.files.text import fold, keyword, label, listing
 from irt.labels import DEFAULT_GRADE
 from irt.marking.sittings import require_one_spelling
@@ -18,16 +19,16 @@ from programme.intake.catalogue import DEFAULT_SUBJECT, Catalogue
 
 def read_delivery(path: Path, rules: Reading, catalogue: Catalogue, wave: str | None = None) -> Answers:
     """`wave` is the one named on the command line or by the inbox folder."""
-    layout = read_layout(path, rules, catalogue.column_names)
+    table = read_responses(path, rules, catalogue.column_names)
     known = {fold(name) for name in catalogue.column_names}
     _require_known(
-        path, "columns", [name for name in layout.others if layout.long or fold(name) not in known]
+        path, "columns", [name for name in unclaimed(table, rules) if table.long or fold(name) not in known]
     )
-    answers = labelled_answers(layout, rules, wave)
+    answers = labelled_answers(table, rules, wave)
     _require_known(path, "item ids", [name for name in answers.columns if fold(name) not in known])
     if not answers.columns:
         raise InputError(f"{answers.source} has no column for any item of items.csv.")
-    return answers if "subject" in layout.roles else _by_subject(answers, catalogue)
+    return answers if "subject" in table.roles else _by_subject(answers, catalogue)
 
 
 def _require_known(path: Path, kind: str, unknown: list[str]) -> None:
@@ -39,14 +40,14 @@ def _require_known(path: Path, kind: str, unknown: list[str]) -> None:
         )
 
 
-def labelled_answers(layout: Layout, rules: Reading, wave: str | None) -> Answers:
-    """The answers in all of the layout's other columns, each sitting with its wave and grade."""
-    if "student_id" not in layout.roles:
-        raise InputError(f"{layout.table.name} cannot be read: {missing_role(layout.table, 'student_id')}")
-    answers = gather(layout)
+def labelled_answers(table: Table, rules: Reading, wave: str | None) -> Answers:
+    """The answers in the unclaimed columns, each sitting with its wave and grade."""
+    if "student_id" not in table.roles:
+        raise InputError(f"{table.name} cannot be read: {missing_role(table, 'student_id')}")
+    answers = gather(table, unclaimed(table, rules), rules.attributes)
     sittings = answers.sittings
     wave = label(wave) if wave is not None else None
-    if "wave" not in layout.roles:
+    if "wave" not in table.roles:
         if not wave:
             raise InputError(
                 f"{answers.source} does not say which wave it belongs to. Give --wave, put it in "
@@ -58,22 +59,16 @@ def labelled_answers(layout: Layout, rules: Reading, wave: str | None) -> Answer
             f"{answers.where(other.argmax())}: the wave is {sittings['wave'].iloc[other.argmax()]}, but the "
             f"file was delivered for wave {wave}."
         )
-    if "grade" not in layout.roles:
+    if "grade" not in table.roles:
         sittings["grade"] = DEFAULT_GRADE
     for role in ("subject", "wave"):
         require_one_spelling(role, sittings[role].unique())
-    return _without_ignored_items(answers, rules) if layout.long else answers
-
-
-def _without_ignored_items(answers: Answers, rules: Reading) -> Answers:
-    """A long file carries a total as rows, not as a column."""
+    # A long file carries a total as rows, not as a column.
     ignored = {keyword(name) for name in rules.ignore}
-    kept = [place for place, name in enumerate(answers.columns) if keyword(name) not in ignored]
-    if len(kept) == len(answers.columns) or answers.cell_rows is None:
-        return answers
-    columns = tuple(answers.columns[place] for place in kept)
-    return replace(
-        answers, columns=columns, codes=answers.codes[:, kept], cell_rows=answers.cell_rows[:, kept]
+    return (
+        answers.without([name for name in answers.columns if keyword(name) in ignored])
+        if table.long
+        else answers
     )
 
 

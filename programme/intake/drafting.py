@@ -9,12 +9,12 @@ import pandas as pd
 
 from irt.errors import InputError
 from irt.files.answers import Answers
-from irt.files.guessing import as_scores, likely_code, observed_values, odd_columns, other_columns
-from irt.files.layout import read_layout
+from irt.files.formats import read_table
 from irt.files.reading import Reading
-from irt.files.table import read_table
+from irt.files.roles import read_responses
 from irt.files.text import fold, keyword, listing, spell_scores
 from irt.files.writer import csv_lines
+from irt.marking.guessing import as_scores, likely_code, observed_values, odd_columns, other_columns
 from irt.marking.item_table import ID_HEADERS, ItemTable, read_item_table
 from programme.intake.catalogue import FORMS_FILE, ITEMS_FILE, Catalogue
 from programme.intake.deliveries import labelled_answers
@@ -84,10 +84,9 @@ def draft_items(folder: Path, paths: Sequence[Path], rules: Reading, wave: str |
 
 def _candidates(path: Path, rules: Reading, catalogue: Catalogue, wave: str | None, draft: Draft) -> Answers:
     """The file's answers without the columns that are, or may be, something else."""
-    layout = read_layout(path, rules, catalogue.column_names)
+    table = read_responses(path, rules, catalogue.column_names)
     known = {fold(name) for name in catalogue.column_names}
-    others = dict.fromkeys(layout.others, "the file is long") if layout.long else other_columns(layout, rules)
-    others = {name: reason for name, reason in others.items() if fold(name) not in known}
+    others = {name: reason for name, reason in other_columns(table, rules).items() if fold(name) not in known}
     for name, reason in others.items():
         if _MAY_BE_A_ROLE.search(fold(name)):
             draft.undecided[name] = "it may say who sat what"
@@ -95,22 +94,17 @@ def _candidates(path: Path, rules: Reading, catalogue: Catalogue, wave: str | No
             draft.attributes[name] = None
         else:
             draft.left_out[name] = reason
-    layout = replace(layout, others=tuple(name for name in layout.others if name not in others))
-    answers = labelled_answers(layout, rules, wave or (None if "wave" in layout.roles else _UNKNOWN_WAVE))
+    table = replace(table, cells=table.cells.drop(columns=list(others)))
+    answers = labelled_answers(table, rules, wave or (None if "wave" in table.roles else _UNKNOWN_WAVE))
     odd = {
         name: why
         for name, why in odd_columns(observed_values(answers, rules)).items()
         if fold(name) not in known
     }
     draft.undecided |= odd
-    kept = [place for place, name in enumerate(answers.columns) if name not in odd]
-    if not kept:
-        raise InputError(
-            f"{answers.source} has no column that looks like an item. List them in {ITEMS_FILE}."
-        )
-    return replace(
-        answers, columns=tuple(answers.columns[place] for place in kept), codes=answers.codes[:, kept]
-    )
+    if len(odd) == len(answers.columns):
+        raise InputError(f"{table.name} has no column that looks like an item. List them in {ITEMS_FILE}.")
+    return answers.without(odd)
 
 
 def _uses(answers: Answers, rules: Reading, forms: Forms) -> Iterator[tuple[str, str, set[str]]]:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from irt.errors import InputError
-from irt.files.layout import FORMATTED_YEAR, FORMATTED_YEAR_CAUSE
-from irt.files.table import read_table
+from irt.files.formats import read_table
+from irt.files.roles import FORMATTED_YEAR, FORMATTED_YEAR_CAUSE
 from irt.files.text import fold, label
 from irt.marking.item_table import require_no_misspelling
 

@@ -2,19 +2,20 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from irt.errors import InputError
 from irt.files.text import fold, listing
 from irt.labels import natural_sorted
+from irt.marking.booklets import Booklet
 
 _PATTERNS = (re.compile(r"(\D*)([0-9]{1,6})(?:\D.*)?"), re.compile(r"(.*?)([0-9]{1,6})\D*"))
 # Fewer students than this on a paper are more likely a slip of the keyboard than a design.
 _FEW_STUDENTS = 5
 
 
-class Heading(NamedTuple):
+class Paper(NamedTuple):
     """The item ids of one paper."""
 
     wave: str
@@ -29,11 +30,23 @@ class Heading(NamedTuple):
         return f"grade {self.grade} in wave {self.wave}" + (f" (form {self.form})" if self.form else "")
 
 
-def require_ids_name_items(unmapped: Iterable[Heading], others: Iterable[Heading]) -> None:
-    """`unmapped` papers took their ids from their headers. `others` are all papers of the subject."""
-    papers = {paper: counting_ids(paper.item_ids) for paper in others if paper.item_ids}
+def require_ids_name_items(
+    wave: str, grades: Mapping[str, list[Booklet]], earlier: Mapping[tuple[str, str], Collection[str]]
+) -> None:
+    """Compares each paper that forms.csv does not list with all papers of the subject, `earlier` ones too."""
+    sat: dict[tuple[str, str, bool], list[Booklet]] = {}
+    for grade, booklets in grades.items():
+        for booklet in booklets:
+            sat.setdefault((grade, booklet.roll["form"].iloc[0], booklet.declared), []).append(booklet)
+    every = [Paper(*group, "", frozenset(ids)) for group, ids in earlier.items() if group[0] != wave]
+    unmapped = []
+    for (grade, form, declared), booklets in sat.items():
+        ids = frozenset(entry.item_id for booklet in booklets for entry in booklet.shown if entry.measures)
+        every.append(Paper(wave, grade, form, ids, sum(len(own.roll) for own in booklets), booklets[0].where))
+        unmapped += [] if declared else every[-1:]
+    papers = {paper: counting_ids(paper.item_ids) for paper in every if paper.item_ids}
     counting = {paper: own for paper, own in papers.items() if own}
-    alike: dict[frozenset[str], list[Heading]] = {}
+    alike: dict[frozenset[str], list[Paper]] = {}
     for paper in papers:
         alike.setdefault(paper.item_ids, []).append(paper)
     for paper in unmapped:
@@ -71,7 +84,7 @@ def _ends(item_ids: Collection[str]) -> str:
     return f"{ordered[0]} to {ordered[-1]}" if len(ordered) > 2 else listing(ordered)
 
 
-def _refusal(paper: Heading, other: Heading, finding: str) -> InputError:
+def _refusal(paper: Paper, other: Paper, finding: str) -> InputError:
     small, large = sorted((paper, other), key=lambda own: own.students)
     typo = (
         f"{small.first_row}: {small} has only {'this student' if small.students == 1 else 'a few students'}. "

@@ -204,7 +204,7 @@ HEADER = "student_id,grade,M1,M2,M3,M4\n"
         (HEADER + "a,#N/A,1,0,B,2\n", "row 2: the grade is missing"),
         (HEADER + "1.23457E+11,3,1,0,B,2\n", "row 2: a spreadsheet has rounded the student id"),
         (HEADER + "a,3,1,0,B,2\nb,03,1,0,B,2\n", "One grade is spelled in several ways: 03, 3"),
-        ("student_id,M1,m1\na,1,0\n", "two columns are headed m1"),
+        ("student_id,M1,m1\na,1,0\n", "two columns are headed 'm1'"),
         ("pupil,M1\na,1\n", "not in items.csv: pupil"),
         ("M1,M2\n1,1\n", "no column student_id.*--column student_id=NAME"),
         ("student_id,item_id\na,M1\n", "looks like a long file, but it has no column response"),

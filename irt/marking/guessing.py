@@ -8,8 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from irt.files.answers import Answers
-from irt.files.layout import Layout
 from irt.files.reading import Reading
+from irt.files.roles import unclaimed
+from irt.files.table import Table
 from irt.files.text import canonical, fold, points
 from irt.models.item import MAX_CATEGORIES
 
@@ -27,9 +28,11 @@ _JAPANESE_WORDS = re.compile(
 _USUAL_CODES = frozenset({7, 8, 9, 66, 77, 88, 96, 97, 98, 99, 888, 997, 998, 999, 9999})
 
 
-def other_columns(layout: Layout, rules: Reading) -> dict[str, str]:
-    """The columns of a wide file that are plainly no items, each with the reason."""
-    names = layout.others
+def other_columns(table: Table, rules: Reading) -> dict[str, str]:
+    """The columns that are plainly no items, each with the reason."""
+    names = unclaimed(table, rules)
+    if table.long:
+        return dict.fromkeys(names, "the file is long")
     words = {name: _words(name) for name in names}
     uses = Counter(word for own in words.values() for word in own)
     # In `score_1` to `score_30` the word is how the items are named.
@@ -41,7 +44,7 @@ def other_columns(layout: Layout, rules: Reading) -> dict[str, str]:
     }
     numbers = {}
     for name in (name for name in names if name not in reasons):
-        cells = layout.table.cells[name].array
+        cells = table.cells[name].array
         if len(cells.categories) > MAX_CATEGORIES + 10:
             reasons[name] = "it has too many different values"
         else:

@@ -1,7 +1,7 @@
 """From a wide or long table to raw answers: which column plays which role, and who sat what."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from irt.errors import InputError
 from irt.files.answers import LABELS, Answers
+from irt.files.formats import read_table
 from irt.files.limits import require_within
 from irt.files.reading import ROLES, Reading
-from irt.files.table import Source, Table, read_table, rewritten
+from irt.files.table import Source, Table, rewritten
 from irt.files.text import (
     NUMBER_WITH_POINT,
     SPREADSHEET_ERROR,
@@ -57,21 +58,8 @@ _REFUSED = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
-    table: Table
-    roles: dict[str, str]
-    """The column of each role that the file has."""
-    attributes: tuple[str, ...]
-    others: tuple[str, ...]
-    """Columns that are no role or attribute and are not ignored. In a wide file, these may be items."""
-
-    @property
-    def long(self) -> bool:
-        return "response" in self.roles
-
-
-def read_layout(source: Source, rules: Reading, item_ids: Collection[str] = ()) -> Layout:
+def read_responses(source: Source, rules: Reading, item_ids: Collection[str] = ()) -> Table:
+    """Reads a table and finds the column of each role."""
     expect = {*ROLES, *rules.columns.values(), *rules.ignore, *rules.attributes, *item_ids}
     table = read_table(source, expect, rules.encoding, rules.sheet)
     if table.cells.empty:
@@ -80,11 +68,14 @@ def read_layout(source: Source, rules: Reading, item_ids: Collection[str] = ()) 
     if ("item_id" in roles) != ("response" in roles):
         lacking = "response" if "item_id" in roles else "item_id"
         raise InputError(f"{table.name} looks like a long file, but {missing_role(table, lacking)}")
-    attributes = tuple(column for name in rules.attributes if (column := table.find(name)))
+    return replace(table, roles=roles)
+
+
+def unclaimed(table: Table, rules: Reading) -> list[str]:
+    """The columns that no role or setting claims. In a wide file they may be items."""
     # A column that bears a role's name while another plays the role is no item either.
-    taken = {keyword(name) for name in (*roles.values(), *ROLES, *rules.ignore, *attributes)}
-    others = tuple(column for column in table.cells.columns if keyword(column) not in taken)
-    return Layout(table, roles, attributes, others)
+    taken = {keyword(name) for name in (*table.roles.values(), *ROLES, *rules.ignore, *rules.attributes)}
+    return [column for column in table.cells if keyword(column) not in taken]
 
 
 def missing_role(table: Table, role: str) -> str:
@@ -115,34 +106,23 @@ def require_column(table: Table, name: str, role: str) -> None:
         )
 
 
-def gather(layout: Layout, columns: Sequence[str] | None = None, attributes: Sequence[str] = ()) -> Answers:
-    """The answers in `columns` of a wide file, or all of a long one. A label that it lacks is empty."""
-    table = layout.table
-    labels = {role: _labels(table, role, layout.roles.get(role)) for role in LABELS}
-    if layout.long:
-        first, counts, names, vocabulary, codes, cell_rows = _pivot(layout, labels)
+def gather(table: Table, columns: Sequence[str], attributes: Iterable[str]) -> Answers:
+    """Returns the answers in `columns` of a wide table, or all of a long one. A missing role is empty."""
+    labels = {role: _labels(table, role, table.roles.get(role)) for role in LABELS}
+    if table.long:
+        first, counts, columns, vocabulary, codes, cell_rows = _pivot(table, labels)
     else:
         require_within(table.name, len(table.cells), "students")
-        names = tuple(layout.others if columns is None else columns)
         first, counts, cell_rows = np.arange(len(table.cells)), np.ones(len(table.cells), int), None
-        vocabulary, codes = _encode(table, names)
-    texts = {role: _as_text(values[first]) for role, values in labels.items()}
-    sittings = pd.DataFrame({"row": table.cells.index[first].astype(int), "rows": counts, **texts})
-    kept = {name: _as_text(table.cells[name].array[first]) for name in (*layout.attributes, *attributes)}
-    return Answers(
-        table.name,
-        sittings,
-        pd.DataFrame(kept, sittings.index),
-        names,
-        vocabulary,
-        codes,
-        layout.long,
-        cell_rows,
-    )
+        vocabulary, codes = _encode(table, columns)
 
+    def texts(cells: dict[str, pd.Categorical]) -> pd.DataFrame:
+        text = {name: own.categories.take(own.codes[first]) for name, own in cells.items()}
+        return pd.DataFrame(text, pd.RangeIndex(len(first)))
 
-def _as_text(values: pd.Categorical) -> pd.Index:
-    return values.categories.take(values.codes)
+    sittings = texts(labels).assign(row=table.cells.index[first].astype(int), rows=counts)
+    kept = texts({column: table.cells[column].array for column in filter(None, map(table.find, attributes))})
+    return Answers(table.name, sittings, kept, tuple(columns), vocabulary, codes, table.long, cell_rows)
 
 
 def _labels(table: Table, role: str, column: str | None) -> pd.Categorical:
@@ -177,15 +157,14 @@ def _encode(table: Table, columns: Sequence[str]) -> tuple[tuple[str, ...], np.n
 
 
 def _pivot(
-    layout: Layout, labels: dict[str, pd.Categorical]
+    table: Table, labels: dict[str, pd.Categorical]
 ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...], tuple[str, ...], np.ndarray, np.ndarray]:
-    table = layout.table
     sitting, students = _numbered(labels.values())
-    item, names = _items(table, layout.roles["item_id"])
+    item, names = _items(table, table.roles["item_id"])
     require_within(table.name, students, "students")
     require_within(table.name, len(names), "columns")
     require_within(f"{table.name}, as students by items,", students * len(names), "cells")
-    vocabulary, given = _encode(table, [layout.roles["response"]])
+    vocabulary, given = _encode(table, [table.roles["response"]])
     meaning, _ = pd.factorize(np.array([canonical(answer) for answer in vocabulary], object))
     codes = np.zeros((students, len(names)), np.uint16)
     cell_rows = np.zeros(codes.shape, np.int32)
