@@ -1,6 +1,6 @@
 """How well unfolding recovers planted classes and fields.
 
-python benchmarks/clustering_recovery.py [DATA_SETS]
+python -m benchmarks.clustering_recovery [DATA_SETS]
 
 Each data set has 500 students, 25 items, 3 classes and 4 fields. `ceiling` is the accuracy of the classifier
 that knows the true parameters.
@@ -10,8 +10,8 @@ import sys
 
 import pandas as pd
 
-from irt.clustering import cluster, simulate_unfolding
-from irt.clustering.simulation import agreement
+from irt.clustering import cluster
+from tests.clustering.planted import agreement, simulate_unfolding
 
 
 def measure(seed):

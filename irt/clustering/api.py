@@ -25,7 +25,7 @@ log = logging.getLogger("vertiscale")
 LEAST_STUDENTS, LEAST_ITEMS = 10, 3
 MAX_ITEMS, MAX_CELLS = 2000, 100_000_000
 MAX_UNFOLDED_ITEMS, MAX_UNFOLDED_CLASSES = 200, 10
-# Lets through a rating whose top option nobody happened to choose.
+# This ratio lets through a rating whose top option nobody happened to choose.
 MAX_RANGE_RATIO = 1.4
 
 
@@ -42,8 +42,15 @@ def cluster(
 ) -> Clustering:
     """Sorts the students of a wide or long table into classes, and its items into fields.
 
-    Without a method, right and wrong answers are ranklustered and graded ones unfolded. `items` is an item
-    table, with keys or scores. `reading` takes the settings of `irt.files.Reading`, such as `ignore`.
+    Args:
+        data: A file or a data frame of responses.
+        method: By default, right and wrong answers are ranklustered and graded answers are unfolded.
+        classes: The number of classes or ranks. By default it is chosen by fit.
+        fields: The number of fields. By default it is chosen by fit.
+        monotone: Whether each field's profile must rise from class to class. By default the data decide.
+        seed: The seed of an unfolding. By default it is a hash of the answers.
+        items: An item table, with keys or scores.
+        reading: The settings of `irt.files.Reading`, such as `ignore`.
     """
     given = {"method": method, "classes": classes, "fields": fields, "monotone": monotone, "seed": seed}
     options = ClusterOptions.checked(given)
@@ -53,8 +60,8 @@ def cluster(
 
 
 def cluster_responses(responses: Responses, students: pd.DataFrame, options: ClusterOptions) -> Clustering:
-    """`students` says who each row is, in columns that are copied to the result."""
-    # Shojima's start breaks ties between items by position, which must not be the file's.
+    """Clusters marked `responses` under `options`. `students` names each row, and is copied to the result."""
+    # Shojima's start breaks ties between items by position, so the file's order must not reach it.
     item_ids = natural_sorted(item_id for item_id, count in responses.answered.items() if count)
     answered = (responses.categories != MISSING).any(axis=1)
     used = responses.of_items(set(item_ids))
@@ -120,7 +127,7 @@ def _require_suitable(responses: Responses, students: int, method: Method, optio
 
 
 def _scores(responses: Responses, item_ids: Sequence[str], binary: bool) -> np.ndarray:
-    """float[student, item] with NaN for no answer. A binary method takes an item's higher score as right."""
+    """Returns float[student, item], with NaN for no answer. If `binary`, an item's higher score is 1."""
     columns = {item.item_id: (item, column) for column, item in enumerate(responses.items)}
     scores = np.empty((len(responses), len(item_ids)), order="F")
     for place, item_id in enumerate(item_ids):

@@ -15,7 +15,7 @@ from irt.files.text import listing
 from irt.gates import Gate, at_most
 
 MOST_CLASSES = MOST_FIELDS = 10
-"""Tried when the user names no number."""
+"""Sizes up to these are tried when the user names no number."""
 CHOOSING_STUDENTS = 2000
 CHOOSING_TOLERANCE = 1e-5
 # Shojima's start is the published method, so the other must beat it clearly: by this much of the
@@ -25,7 +25,7 @@ MARGIN_AN_ANSWER, LEAST_MARGIN = 0.02, 10
 
 class Candidate(NamedTuple):
     criterion: float
-    start: em.Start
+    start: em.StartingValues
     by_likeness: bool
 
 
@@ -36,28 +36,28 @@ class Trial:
         self.rates = np.nanmean(scores, axis=0)
         sample = scores[representatives(scores, CHOOSING_STUDENTS)]
         self.marks = em.marks_of(sample)
-        # The leading components hold the blocks, and the rest is mostly noise.
+        # The leading components hold the classes and fields, and the rest is mostly noise.
         left, sizes, right = np.linalg.svd(
             np.where(np.isnan(sample), self.rates, sample), full_matrices=False
         )
         self._trees = [linkage((side * sizes)[:, :MOST_FIELDS], "ward") for side in (left, right.T)]
 
-    def by_difficulty(self, classes: int, fields: int, monotone: bool) -> em.Start:
-        """Shojima's: equal fields by falling proportion correct, and profiles that rise with the class."""
+    def by_difficulty(self, classes: int, fields: int, monotone: bool) -> em.StartingValues:
+        """Returns Shojima's start: equal fields by falling proportion correct, and rising profiles."""
         places = np.argsort(np.argsort(-self.rates, kind="stable")) + 1
         items = np.eye(fields)[(places * fields - 1) // len(places)]
         profiles = (fields - np.arange(fields)[:, None] + np.arange(classes)) / (fields + classes)
-        return em.Start(items, profiles, monotone)
+        return em.StartingValues(items, profiles, monotone)
 
-    def by_likeness(self, classes: int, fields: int, monotone: bool) -> em.Start:
-        """Ward's clusters, which also tell apart fields of equal difficulty and classes of equal total."""
+    def by_likeness(self, classes: int, fields: int, monotone: bool) -> em.StartingValues:
+        """Starts from Ward's clusters, which can separate equally hard fields and equally able classes."""
         students, items = (
             np.eye(count)[fcluster(tree, count, "maxclust") - 1]
             for tree, count in zip(self._trees, (classes, fields), strict=True)
         )
         counts = items.T @ self.marks.mT @ students + 0.5
         profiles = counts[0] / counts.sum(axis=0)
-        return em.Start(items, profiles[:, np.argsort(items.sum(axis=0) @ profiles)], monotone)
+        return em.StartingValues(items, profiles[:, np.argsort(items.sum(axis=0) @ profiles)], monotone)
 
     def best(self, classes: int, fields: int, ranked: bool, monotone: bool | None) -> Candidate:
         usual = self.by_difficulty(classes, fields, monotone is not False)
@@ -69,8 +69,8 @@ class Trial:
         )
         return min(both, key=lambda candidate: candidate.criterion)
 
-    def criterion(self, start: em.Start) -> float:
-        """BIC with the students' classes summed out and each item's choice of field paid for.
+    def criterion(self, start: em.StartingValues) -> float:
+        """Returns the BIC, with the students' classes summed out and a penalty for each item's field.
 
         Ranks are counted without smoothing, which blurs few ranks more than many and so would favour many.
         """
@@ -119,7 +119,7 @@ def _kernel(profiles: np.ndarray, ranked: bool) -> np.ndarray:
     return em.smoothing(profiles.shape[1]) if ranked else np.eye(profiles.shape[1])
 
 
-def _estimate(marks: np.ndarray, start: em.Start, ranked: bool, may_fall: bool) -> em.Estimate:
+def _estimate(marks: np.ndarray, start: em.StartingValues, ranked: bool, may_fall: bool) -> em.Estimate:
     kernel = _kernel(start.profiles, ranked)
     found = em.estimate(marks, start, kernel)
     if may_fall and start.monotone and len(found.bent_fields()):
@@ -127,14 +127,16 @@ def _estimate(marks: np.ndarray, start: em.Start, ranked: bool, may_fall: bool) 
     return found
 
 
-def _without_empty(found: em.Estimate, any_classes: bool, any_fields: bool) -> em.Start | None:
-    """None if there is nothing to drop."""
+def _without_empty(found: em.Estimate, any_classes: bool, any_fields: bool) -> em.StartingValues | None:
+    """Returns a start without the empty classes and fields, or None if none is empty."""
     classes = (sizes_of(found.students) > 0) | (not any_classes)
     fields = (sizes_of(found.items) > 0) | (not any_fields)
     if classes.all() and fields.all():
         return None
     items = found.items[:, fields]
-    return em.Start(items / items.sum(axis=1)[:, None], found.profiles[fields][:, classes], found.monotone)
+    return em.StartingValues(
+        items / items.sum(axis=1)[:, None], found.profiles[fields][:, classes], found.monotone
+    )
 
 
 def _notes(found: em.Estimate, by_likeness: bool) -> list[str]:
@@ -144,7 +146,7 @@ def _notes(found: em.Estimate, by_likeness: bool) -> list[str]:
 
 
 def _renumbered(found: em.Estimate, scores: np.ndarray, keep_classes: bool) -> em.Estimate:
-    """Classes by rising expected score and fields by falling, as Shojima's start leaves them."""
+    """Numbers the classes from the weakest and the fields from the easiest, as Shojima's start does."""
     expected = found.items.sum(axis=0) @ found.profiles
     rising = np.arange(len(expected)) if keep_classes else np.argsort(expected)
     falling = falling_fields(found.items, scores)

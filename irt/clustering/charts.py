@@ -6,7 +6,7 @@ import numpy as np
 
 from irt.clustering.result import Clustering
 from irt.clustering.solution import Unfolded
-from irt.report.charts import INK, MUTED, Axis, Chart, Labels, Line, Mark, Points, Raster, Rule, colour
+from irt.report.charts import INK, MUTED, Axis, Chart, Labels, Line, Mark, Points, Raster, colour
 
 MAP_ROWS = 500
 MAP_STUDENTS = 1500
@@ -18,28 +18,29 @@ def class_noun(clustering: Clustering) -> str:
 
 
 def response_map(clustering: Clustering) -> Chart:
-    """Students by class, highest on top, and items by field. Many students are averaged into one row."""
+    """Draws the answers of `clustering`, sorted by class and field. A row may average many students."""
     solution, scores = clustering.passed(), clustering.scores
     classes, fields = solution.students.argmax(axis=1), solution.items.argmax(axis=1)
     rows = np.lexsort((np.nanmean(scores, axis=1), classes))[::-1]
     columns = np.lexsort((-np.nanmean(scores, axis=0), fields))
-    bands = np.array_split(rows, min(MAP_ROWS, len(rows)))
+    slices = np.array_split(rows, min(MAP_ROWS, len(rows)))
     with np.errstate(invalid="ignore"):
-        means = np.array([np.nansum(scores[band], 0) / np.isfinite(scores[band]).sum(0) for band in bands])
-    # Bands differ in size by one student, so each is drawn as tall as its share of them.
-    ends = np.cumsum([len(band) for band in bands])
+        means = np.array([np.nansum(scores[band], 0) / np.isfinite(scores[band]).sum(0) for band in slices])
+    # The slices differ in size by one student, so each is drawn as tall as its share of the students.
+    ends = np.cumsum([len(band) for band in slices])
     height = min(len(rows), 2 * MAP_ROWS)
     means = means[np.searchsorted(ends, (np.arange(height) + 0.5) * len(rows) / height)]
     low, high = np.nanmin(scores), np.nanmax(scores)
-    (x, field_edges), (y, class_edges) = _blocks("Field", fields), _blocks(class_noun(clustering), classes)
-    marks: list[Mark] = [Raster((means[:, columns] - low) / (high - low), (0, len(columns), 0, len(rows)))]
-    marks += [Rule(x=edge, colour=colour(1), dashed=False) for edge in field_edges]
-    marks += [Rule(y=edge, colour=colour(1), dashed=False) for edge in class_edges]
+    (x, field_edges), (y, class_edges) = _bands("Field", fields), _bands(class_noun(clustering), classes)
+    across, up = (0, len(columns)), (0, len(rows))
+    marks: list[Mark] = [Raster(across, up, values=(means[:, columns] - low) / (high - low))]
+    marks += [Line([edge, edge], up, colour(1), width=1) for edge in field_edges]
+    marks += [Line(across, [edge, edge], colour(1), width=1) for edge in class_edges]
     shade = "a higher answer" if solution.unfolded else "right"
     return Chart("Answers, sorted", x, y, marks, (560, 460), f"Dark is {shade}; grey is no answer.")
 
 
-def _blocks(label: str, members: np.ndarray) -> tuple[Axis, list[float]]:
+def _bands(label: str, members: np.ndarray) -> tuple[Axis, list[float]]:
     numbers, sizes = np.unique(members, return_counts=True)
     ends = sizes.cumsum()
     ticks = {float(middle): str(number + 1) for middle, number in zip(ends - sizes / 2, numbers, strict=True)}
@@ -47,6 +48,7 @@ def _blocks(label: str, members: np.ndarray) -> tuple[Axis, list[float]]:
 
 
 def field_profiles(clustering: Clustering) -> Chart:
+    """Draws how each class of `clustering` answers the items of each field."""
     profiles = clustering.profiles.query("items > 0").set_index("field").filter(like="class_")
     places = np.arange(profiles.shape[1])
     marks: list[Mark] = []
@@ -60,6 +62,7 @@ def field_profiles(clustering: Clustering) -> Chart:
 
 
 def joint_map(clustering: Clustering) -> Chart:
+    """Draws the students and the items of `clustering`, which must be an unfolding, on one map."""
     solution = clustering.passed()
     unfolded = solution.unfolded
     if unfolded is None:
@@ -81,7 +84,7 @@ def joint_map(clustering: Clustering) -> Chart:
 
 
 def mode_maps(unfolded: Unfolded, item_ids: Sequence[str]) -> list[Chart]:
-    """The items in each mode that chains stayed in, with the class centres."""
+    """Draws the items and the class centres in each mode that a chain stayed in."""
     everything = np.concatenate([unfolded.mode_points, unfolded.mode_centres], axis=1).reshape(-1, 2)
     charts = []
     for number, (points, centres) in enumerate(zip(unfolded.mode_points, unfolded.mode_centres, strict=True)):
@@ -104,13 +107,18 @@ def _item_labels(points: np.ndarray, item_ids: Sequence[str]) -> list[Mark]:
     kept = kept[:MAP_LABELS]
     return [
         Labels(
-            points[kept, 0], points[kept, 1], [item_ids[item] for item in kept], INK, offset=(7, 0), size=11
+            points[kept, 0],
+            points[kept, 1],
+            INK,
+            texts=[item_ids[item] for item in kept],
+            offset=(7, 0),
+            size=11,
         )
     ]
 
 
 def _map(title: str, marks: list[Mark], points: np.ndarray, size: int, note: str = "") -> Chart:
-    """Square, with one scale on both axes, since distance is what the map means."""
+    """The map is square, with one scale on both axes, because its meaning lies in distances."""
     middles, half = (points.min(axis=0) + points.max(axis=0)) / 2, 0.58 * np.ptp(points, axis=0).max()
     x, y = (
         Axis(name, limits=(middle - half, middle + half)) for name, middle in zip("xy", middles, strict=True)

@@ -9,11 +9,11 @@ from irt.clustering.indices import log_chances
 
 TOLERANCE = 1e-8
 MAX_CYCLES = 1000
-# A bend must exceed both: this many standard errors, and this much probability.
+# A profile counts as bent if it is off by this many standard errors and by this much probability.
 BEND_ERRORS, LEAST_BEND = 2.5, 0.03
 
 
-class Start(NamedTuple):
+class StartingValues(NamedTuple):
     items: np.ndarray
     """float[item, field]"""
     profiles: np.ndarray
@@ -31,10 +31,10 @@ class Estimate(NamedTuple):
     monotone: bool
     cycles: int
     gain: float
-    """Of the last cycle, as a share of the log-likelihood."""
+    """The improvement in the last cycle, as a share of the log-likelihood."""
 
     def bent_fields(self) -> np.ndarray:
-        """Those whose profile is clearly not what the classes answered, because it was sorted to rise."""
+        """Returns the fields whose profile, by being sorted to rise, no longer matches the answers."""
         answers = np.maximum(self.counts.sum(axis=0), 1e-200)
         allowed = np.maximum(BEND_ERRORS * 0.5 / np.sqrt(answers), LEAST_BEND)
         return np.flatnonzero((np.abs(self.profiles - self.counts[0] / answers) > allowed).any(axis=1))
@@ -54,11 +54,13 @@ def smoothing(ranks: int) -> np.ndarray:
 
 def class_log_likelihoods(marks: np.ndarray, items: np.ndarray, profiles: np.ndarray) -> np.ndarray:
     right, wrong = items @ log_chances(profiles)
-    # Laid out by class, since NumPy reduces over a short last axis slowly.
+    # The result is laid out by class, since NumPy reduces over a short last axis slowly.
     return (right.T @ marks[0].T + wrong.T @ marks[1].T).T
 
 
-def estimate(marks: np.ndarray, start: Start, kernel: np.ndarray, tolerance: float = TOLERANCE) -> Estimate:
+def estimate(
+    marks: np.ndarray, start: StartingValues, kernel: np.ndarray, tolerance: float = TOLERANCE
+) -> Estimate:
     items, profiles, monotone = start
     previous, gain, cycles = -np.inf, np.inf, 0
     while gain >= tolerance and cycles < MAX_CYCLES:

@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-# Keeps the log of a profile at 0 or 1 finite.
+# This keeps the logarithm finite where a profile is 0 or 1.
 FLOOR = 1e-15
 
 
 def log_chances(right: np.ndarray) -> np.ndarray:
-    """[right or wrong, ...]"""
+    """Returns the log probabilities of a right and of a wrong answer, stacked on a new first axis."""
     return np.log(np.array([right, np.maximum(1 - right, 0)]) + FLOOR)
 
 
 def fit_indices(scores: np.ndarray, model: float, parameters: float) -> dict[str, float]:
-    """The log-likelihood `model`, between those of a benchmark and a null model.
+    """Compares the log-likelihood `model` with those of a benchmark and a null model.
 
     The benchmark has a rate for each item and number right, and the null one for each item.
     Indices that need degrees of freedom are NaN where the model has as many parameters as the benchmark.

@@ -1,14 +1,15 @@
-"""A clustering's folder."""
+"""A clustering's folder: its tables, its summary and its report. The report never names a student."""
 
 import json
 import math
 from importlib.metadata import version
 from pathlib import Path
 
-from irt.clustering.report import render
-from irt.clustering.result import Clustering
+from irt.clustering import charts
+from irt.clustering.result import CAN_DO, PARTLY, Clustering
 from irt.files import write_csv
 from irt.folders import Results
+from irt.report.page import Banner, render
 
 TABLES = ("students", "items", "profiles", "classes", "can_do")
 REPORT = "report.html"
@@ -16,8 +17,17 @@ RESULTS = Results("clustering.json", (*(f"{name}.csv" for name in (*TABLES, "gat
 
 
 def write(clustering: Clustering, folder: Path, title: str) -> Path:
-    page = render(clustering, title)
-    with RESULTS.writing(folder, json.dumps(_summary(clustering), indent=2)):
+    summary = _summary(clustering)
+    page = render(
+        "clustering.html",
+        title=title,
+        clustering=clustering,
+        summary=summary,
+        banner=_banner(clustering),
+        charts=charts,
+        **({} if clustering.refusal else _tables(clustering)),
+    )
+    with RESULTS.writing(folder, json.dumps(summary, indent=2)):
         write_csv(clustering.gates, folder / "gates.csv")
         for name in () if clustering.refusal else TABLES:
             if (table := getattr(clustering, name)) is not None:
@@ -39,3 +49,23 @@ def _summary(clustering: Clustering) -> dict:
         "seed": solution.unfolded.seed if solution.unfolded else None,
         "vertiscale": version("vertiscale"),
     }
+
+
+def _banner(clustering: Clustering) -> Banner:
+    if clustering.refusal:
+        return Banner("block", "Blocked: no classes or fields are given", clustering.refusal)
+    warnings = [gate.detail for gate in clustering.solution.gates if gate.verdict == "warn"]
+    headline = "Clustered, with warnings" if warnings else "Clustered"
+    return Banner("warn" if warnings else "pass", headline, " ".join([*warnings, *clustering.notes]))
+
+
+def _tables(clustering: Clustering) -> dict:
+    """Returns the tables that only the report has."""
+    names = clustering.items.groupby("field")["item_id"].agg(", ".join)
+    profiles = clustering.profiles.assign(detail=clustering.profiles["field"].map(names).fillna("empty"))
+    if (can_do := clustering.can_do) is None:
+        return {"profiles": profiles}
+    listed = can_do.astype({"field": "str"}).groupby(["class", "status"])["field"].agg(", ".join).unstack()
+    share = f"share:{charts.class_noun(clustering)} "
+    profiles = profiles.rename(columns=lambda name: name.replace("class_", share))
+    return {"profiles": profiles, "can_do": listed.reset_index(), "limits": (CAN_DO, PARTLY)}

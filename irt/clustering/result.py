@@ -18,12 +18,12 @@ CAN_DO, PARTLY = 0.8, 0.5
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Clustering:
-    """If a gate blocked it, asking for a table of results raises Blocked. Classes and fields count from 1."""
+    """What `cluster` returns. Classes and fields count from 1. If it is blocked, its tables raise Blocked."""
 
     method: Method
     solution: Solution = field(repr=False)
     scores: np.ndarray = field(repr=False)
-    """float[student, item], of the students and items with answers, like the solution."""
+    """float[student, item]. Like the solution, it covers only the students and items that have answers."""
     roll: pd.DataFrame = field(repr=False)
     rows: np.ndarray = field(repr=False)
     """The rows of `roll` that have answers."""
@@ -44,7 +44,7 @@ class Clustering:
 
     @property
     def refusal(self) -> str:
-        """Why it is blocked; empty if it is not."""
+        """Says why the clustering is blocked. It is empty if no gate blocks."""
         failed = {gate.name: gate for gate in blocking(self.solution.gates)}
         if "modes" in failed:
             return failed["modes"].detail
@@ -86,7 +86,7 @@ class Clustering:
 
     @cached_property
     def profiles(self) -> pd.DataFrame:
-        """A row a field: each class's chance of a right answer, or its mean answer. Blank if empty."""
+        """Each field's row holds each class's chance of a right answer, or its mean answer."""
         solution = self.passed()
         sizes = sizes_of(solution.items)
         values = np.where(sizes[:, None] > 0, solution.profiles, np.nan)
@@ -120,7 +120,7 @@ class Clustering:
         return table.assign(status=status.astype("str")).dropna().reset_index(drop=True)
 
     def write(self, folder: str | Path, title: str = "Clustering") -> Path:
-        """Writes the tables and the report, whose path it returns. If blocked, it writes no results."""
+        """Writes the tables and a report headed `title` into `folder`, and returns the report's path."""
         from irt.clustering.output import write
 
         return write(self, Path(folder), title)

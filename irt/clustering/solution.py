@@ -48,7 +48,7 @@ def sizes_of(memberships: np.ndarray) -> np.ndarray:
 
 
 def representatives(scores: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` rows, evenly spaced by mean score. Their content and order ignore the file's order."""
+    """Picks at most `most` rows, evenly spaced by mean score. The order of the file has no effect."""
     # Equal means are ordered by a fixed projection, since sorting on the items would favour the first ones.
     projection = np.random.default_rng(0).integers(2**20, size=scores.shape[1])
     ties = np.sin(np.einsum("si,i->s", np.nan_to_num(scores, nan=-1), projection.astype(float)))
@@ -64,7 +64,7 @@ def mean_profiles(scores: np.ndarray, students: np.ndarray, items: np.ndarray) -
 
 
 def falling_fields(items: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The fields from the highest mean answer down, with the empty ones last."""
+    """Orders the fields from the highest mean answer down, with the empty ones last."""
     modal = np.eye(items.shape[1])[items.argmax(axis=1)]
     sizes = modal.sum(axis=0)
     return np.lexsort((-np.nanmean(scores, axis=0) @ modal / np.maximum(sizes, 1), sizes == 0))

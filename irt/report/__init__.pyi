@@ -1,5 +1,4 @@
 from . import charts as charts
-from . import page as page
 from . import plots as plots
 from .content import Report as Report
 from .content import convergence_tables as convergence_tables

@@ -25,16 +25,30 @@ Status = Literal["passed", "blocked", "not gated"]
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Report:
-    """Any part may be absent, and its section is then left out. No student id is ever written."""
+    """What report.html shows. Any part may be absent, and its section is then left out.
+
+    The tables have the columns of the published files of the same names. No student id is ever written.
+
+    Args:
+        title: The heading of the page.
+        status: `passed`, `blocked` or `not gated`. A gate that blocks overrules `passed`.
+        message: Text that stands under the verdict.
+        findings: The checks on the data, in the form of `gates`.
+        groups: Its rows also give the order of the waves and the grades.
+        tests: The item versions that each wave and grade was scored with.
+        checks: The model checks of each wave, oldest first, with grades as their groups.
+        diagnostics: R-hat and ESS of each parameter. `convergence_tables` makes this and `attempts`.
+        scale: The reporting scale, which gives the order of the levels.
+        provenance: Names and values for the foot of the page.
+        min_group_size: The results of a smaller group are hidden.
+    """
 
     title: str
     status: Status
     message: str = ""
     gates: pd.DataFrame | None = None
     findings: pd.DataFrame | None = None
-    """The data checks, in the form of `gates`."""
     groups: pd.DataFrame | None = None
-    """Its rows give the order of waves and grades."""
     trend: pd.DataFrame | None = None
     matched_growth: pd.DataFrame | None = None
     growth: pd.DataFrame | None = None
@@ -43,13 +57,10 @@ class Report:
     items: pd.DataFrame | None = None
     dif: pd.DataFrame | None = None
     tests: Mapping[Group, Mapping[str, Item]] = field(default_factory=dict)
-    """The item versions that each group was scored with."""
     checks: Mapping[str, FitChecks] = field(default_factory=dict)
-    """By wave, oldest first, with grades as their groups."""
     diagnostics: pd.DataFrame | None = None
     attempts: pd.DataFrame | None = None
     scale: PinnedScale | None = None
-    """Gives the order of the levels."""
     provenance: Mapping[str, str] = field(default_factory=dict)
     min_group_size: int = MIN_GROUP_SIZE
 
@@ -57,7 +68,10 @@ class Report:
     def of_fit(
         cls, fit: Fit, *, title: str = "Calibration", checks: FitChecks | None = None, **parts: Any
     ) -> Self:
-        """`parts` adds or replaces fields. The estimates of a blocked fit are not shown."""
+        """Returns the report of one `fit` under `title`. The estimates of a blocked fit are not shown.
+
+        The fit's `checks` add observed curves and tables of fit. `parts` adds or replaces any other field.
+        """
         diagnostics, attempts = convergence_tables({"": fit})
         status = "blocked" if blocking(fit.gates) else "passed" if fit.promotable else "not gated"
         derived: dict[str, Any] = {
@@ -89,7 +103,7 @@ def _items_of(group: str, fit: Fit, checks: FitChecks | None) -> Mapping[str, It
 
 
 def convergence_tables(fits: Mapping[str, Fit]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The diagnostics of every parameter, and every attempt at sampling, with each fit's label in `fit`."""
+    """Lists the diagnostics and the attempts at sampling of `fits`, with each one's label in column `fit`."""
     columns = ["r_hat", "ess_bulk", "ess_tail"]
     diagnostics = [
         (label, *row)
@@ -104,7 +118,7 @@ def convergence_tables(fits: Mapping[str, Fit]) -> tuple[pd.DataFrame, pd.DataFr
 
 
 def group_name(wave: str, grade: str) -> str:
-    """`all` is the grade of data that names none."""
+    """Names a group for a reader. Data that name no grade have the grade `all`."""
     if grade == "all":
         return wave or "All students"
     # A bare 3 reads as a count, while a year that serves as a group's label does not.

@@ -1,35 +1,21 @@
-"""Draws charts in Matplotlib, with users' text as text: `$x_$` is no formula, and Japanese has a font."""
+"""Draws charts in Matplotlib, so that `$x_$` is not read as a formula and Japanese has a font."""
 
 import math
 import textwrap
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib import font_manager, patheffects
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from irt.errors import InputError
 from irt.report import fonts
-from irt.report.charts import (
-    ALERT,
-    FAINT,
-    GRID,
-    INK,
-    MUTED,
-    Band,
-    Bars,
-    Chart,
-    Labels,
-    Line,
-    Mark,
-    Points,
-    Raster,
-    Rule,
-)
+from irt.report.charts import ALERT, FAINT, GRID, INK, MUTED, Bars, Chart, Labels, Line, Mark, Points, Raster
 
 _PIXELS_PER_INCH = 96
 _POINTS_PER_PIXEL = 72 / _PIXELS_PER_INCH
@@ -54,7 +40,7 @@ def with_plain_text(build: Callable[[], Figure]) -> Figure:
 
 
 def draw(charts: Sequence[Chart]) -> Figure:
-    """One panel a chart, in as many rows as they need."""
+    """Draws each chart in a panel of its own, in as many rows as they need."""
     if not charts:
         raise InputError("There is nothing to plot.")
     if len(charts) > MAX_PANELS:
@@ -93,7 +79,7 @@ def _panel(axes: Axes, chart: Chart) -> None:
     axes.tick_params(color=FAINT, labelcolor=MUTED, labelsize=9, left=False)
     if legend := chart.legend():
         handles = [artists[id(mark)] for mark in legend]
-        # Under the axis and its label, where it hides nothing.
+        # The legend goes under the axis and its label, where it hides nothing.
         axes.legend(
             handles,
             [mark.label for mark in legend],
@@ -109,30 +95,22 @@ def _panel(axes: Axes, chart: Chart) -> None:
         )
 
 
-def _mark(axes: Axes, mark: Mark, depth: int) -> Artist:
-    style: dict = {"color": mark.colour, "zorder": depth}
-    if isinstance(mark, Line | Rule):
-        style["linestyle"] = "--" if mark.dashed else "-"
+def _mark(axes: Axes, mark: Mark, depth: int) -> Any:
+    style: dict = {"color": mark.colour, "alpha": mark.opacity, "zorder": depth}
     match mark:
         case Line():
-            return axes.plot(mark.x, mark.y, linewidth=mark.width * _POINTS_PER_PIXEL, **style)[0]
-        case Band():
-            return axes.fill_between(mark.x, mark.low, mark.high, alpha=mark.opacity, linewidth=0, **style)
+            pattern = "--" if mark.dashed else "-"
+            return axes.plot(mark.x, mark.y, pattern, linewidth=mark.width * _POINTS_PER_PIXEL, **style)[0]
         case Bars():
-            return axes.bar(mark.x, mark.height, mark.width, alpha=mark.opacity, **style)[0]
+            return axes.bar(mark.x, np.subtract(mark.y, mark.low), mark.width, mark.low, **style)
         case Points():
             size = 2 * mark.radius * _POINTS_PER_PIXEL
-            style["alpha"] = mark.opacity
-            if mark.low is not None:
+            if len(mark.low):
                 axes.vlines(mark.x, mark.low, mark.high, linewidth=size / 4.4, **style)
             face = "white" if mark.hollow else mark.colour
             return axes.plot(mark.x, mark.y, "o", markersize=size, markerfacecolor=face, **style)[0]
-        case Rule(x=float() | int() as x):
-            return axes.axvline(x, linewidth=0.8, **style)
-        case Rule():
-            return axes.axhline(mark.y or 0, linewidth=0.8, **style)
         case Raster():
-            return axes.imshow(mark.pixels(), extent=mark.extent, aspect="auto", interpolation="nearest")
+            axes.imshow(mark.pixels(), extent=(*mark.x, *mark.y), aspect="auto", interpolation="nearest")
         case Labels():
             for x, y, text in zip(mark.x, mark.y, mark.texts, strict=True):
                 axes.annotate(
@@ -140,10 +118,10 @@ def _mark(axes: Axes, mark: Mark, depth: int) -> Artist:
                     (x, y),
                     (mark.offset[0] * _POINTS_PER_PIXEL, mark.offset[1] * _POINTS_PER_PIXEL),
                     textcoords="offset points",
-                    ha=mark.align.replace("centre", "center"),
+                    ha=mark.align,
                     va="center",
                     size=mark.size * _POINTS_PER_PIXEL,
                     path_effects=[patheffects.withStroke(linewidth=2, foreground="white")],
                     **style,
                 )
-            return axes
+    return axes

@@ -1,4 +1,4 @@
-"""Japanese on a machine that has no Japanese font: IPAex Gothic, from the matplotlib-fontja package."""
+"""Supplies IPAex Gothic, from the matplotlib-fontja package, for machines that have no Japanese font."""
 
 import base64
 import io
@@ -9,7 +9,7 @@ from importlib.metadata import distribution
 from markupsafe import Markup
 
 FAMILY = "IPAexGothic"
-# From the CJK radicals upwards. Any machine's own fonts draw what lies below.
+# Every machine has its own fonts for the characters below the CJK radicals.
 _BELOW_JAPANESE = re.compile(r"[\x00-\u2e7f]+")
 
 
@@ -19,7 +19,7 @@ def font_path() -> str:
 
 
 def font_face(text: str) -> Markup:
-    """The CSS that embeds just the Japanese characters of `text`; empty when it has none."""
+    """Returns the CSS that embeds the Japanese characters of `text`, or nothing if it has none."""
     characters = "" if text.isascii() else _BELOW_JAPANESE.sub("", text)
     return _embedded(frozenset(characters)) if characters else Markup()
 
@@ -28,7 +28,7 @@ def font_face(text: str) -> Markup:
 def _embedded(characters: frozenset[str]) -> Markup:
     from fontTools import subset
 
-    # Vertical forms and hints are most of the time and the bytes, and a page needs neither.
+    # Vertical forms and hints take most of the time and the bytes, and a page needs neither.
     options = subset.Options(hinting=False, layout_features=[], flavor="woff")
     options.drop_tables += ["GSUB", "GDEF", "vhea", "vmtx"]
     subsetter = subset.Subsetter(options)

@@ -1,6 +1,6 @@
 """Charts of items and tests: curves, information, items against students, anchors and raw scores."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,16 +21,18 @@ from irt.report.charts import (
     Line,
     Mark,
     Points,
-    Rule,
     colour,
 )
-from irt.report.page import counted, number
+from irt.report.content import group_name
+from irt.report.shown import by_group
+from irt.report.tables import counted, number
 
 ABILITY = "Ability (θ)"
 THIRD = (370, 240)
 _QUARTER = (270, 175)
 _PROPORTIONS = {0.0: "0", 0.5: "0.5", 1.0: "1"}
 _MOST_NAMED_A_SIDE = 6
+_SIDES: tuple = ((-1, "left"), (1, "right"))
 
 
 class Observed(NamedTuple):
@@ -44,7 +46,7 @@ class Observed(NamedTuple):
 
 
 def observed_by_item(curves: pd.DataFrame, label: str) -> dict[str, Observed]:
-    """From one group's rows of `FitChecks.curves`."""
+    """Takes one group's rows of `FitChecks.curves`."""
     columns = curves[list(Observed._fields[1:])].to_numpy(float).T
     return {
         item_id: Observed(label, *columns[:, rows])
@@ -53,7 +55,7 @@ def observed_by_item(curves: pd.DataFrame, label: str) -> dict[str, Observed]:
 
 
 def span(items: Iterable[Item]) -> Limits:
-    """Where the items measure. A flat item's difficulty is arbitrary, so the median centres it."""
+    """Returns the abilities that the items measure, centred on the median so that flat items do no harm."""
     centre = np.median([b for item in items if item.slope for b in item.b] or [0])
     centre = round(float(centre)) if abs(centre) < 10 else 0
     return centre - 4, centre + 4
@@ -62,92 +64,63 @@ def span(items: Iterable[Item]) -> Limits:
 def item_curve(item: Item, groups: Sequence[Observed] = (), flagged: bool = False) -> Chart:
     low, high = span([item])
     if groups:
-        lowest, highest = (
-            min(group.theta.min() for group in groups),
-            max(group.theta.max() for group in groups),
-        )
-        middle, half = round(lowest + highest) / 2, max(2.75, (highest - lowest) / 2 + 0.75)
+        seen = np.concatenate([group.theta for group in groups])
+        middle, half = round(seen.min() + seen.max()) / 2, max(2.75, np.ptp(seen) / 2 + 0.75)
         low, high = middle - half, middle + half
     theta = np.linspace(low, high, 161)
     curve = item.expected_category(theta) / (item.categories - 1)
-    # A line of 41 points looks smooth at this size, and is most of the report's bytes.
+    # A line of 41 points looks smooth at this size, and these lines take most of the report's bytes.
     marks: list[Mark] = [Line(theta[::4], curve[::4], INK, width=1.5)]
     rising = slice(None, None, 1 if item.slope > 0 else -1)
     for place, group in enumerate(groups):
         # A score group spans many abilities, which flattens it against the curve at their mean. Standing it
         # where the curve gives its expected value makes the vertical gap the residual.
         x = np.interp(group.expected, curve[rising], theta[rising]) if abs(item.slope) > 0.01 else group.theta
-        margin = 2 * group.se
-        marks.append(
-            Points(
-                x,
-                group.observed,
-                colour(place),
-                group.label,
-                2.4,
-                low=group.observed - margin,
-                high=group.observed + margin,
-            )
-        )
+        bottom, top = group.observed - 2 * group.se, group.observed + 2 * group.se
+        marks.append(Points(x, group.observed, colour(place), group.label, radius=2.4, low=bottom, high=top))
     values = [f"a {number(item.a)}"]
     if item.slope:
         ends = dict.fromkeys(map(number, (min(item.b), max(item.b))))
         values.append(f"b {' to '.join(ends)}")
     values += [f"{name} {number(getattr(item, name))}" for name in item.family.shape]
     note = " · ".join([item.model.upper(), *values, *["misfit"] * flagged])
-    return Chart(
-        item.item_id,
-        Axis(limits=(low, high)),
-        Axis("", _PROPORTIONS, (-0.04, 1.04)),
-        marks,
-        _QUARTER,
-        note,
-        flagged,
-    )
+    y = Axis("", _PROPORTIONS, (-0.04, 1.04))
+    return Chart(item.item_id, Axis(limits=(low, high)), y, marks, _QUARTER, note, flagged)
 
 
-def category_curves(item: Item, limits: Limits | None = None) -> Chart:
-    theta = np.linspace(*(limits or span([item])), 161)
+def category_curves(item: Item) -> Chart:
+    limits = span([item])
+    theta = np.linspace(*limits, 161)
     marks = [
         Line(theta, chances, colour(category), f"Score {item.scores[category]:g}")
         for category, chances in enumerate(item.probabilities(theta))
     ]
     return Chart(
-        item.item_id,
-        Axis(ABILITY, limits=(theta[0], theta[-1])),
-        Axis("Probability", limits=(0, 1.02)),
-        marks,
-        THIRD,
+        item.item_id, Axis(ABILITY, limits=limits), Axis("Probability", limits=(0, 1.02)), marks, THIRD
     )
 
 
-def information_charts(tests: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> list[Chart]:
-    """Information and standard error, from each test's abilities and its information there."""
-    if not tests:
+def information_charts(table: pd.DataFrame) -> list[Chart]:
+    """Draws the information and the standard error from the columns `group`, `theta` and `information`."""
+    if table.empty:
         return []
-    labels = [label if len(tests) > 1 else "" for label in tests]
-    curves = [(np.asarray(theta), np.maximum(values, 1e-12)) for theta, values in tests.values()]
-    x = Axis(
-        ABILITY, limits=(min(theta.min() for theta, _ in curves), max(theta.max() for theta, _ in curves))
-    )
-    ceiling = 3.2 * max(values.max() ** -0.5 for _, values in curves)
-    return [
-        Chart(
-            title,
-            x,
-            Axis(name, limits=limits),
-            [Line(theta, values**power, colour(k), labels[k]) for k, (theta, values) in enumerate(curves)],
-            (560, 270),
-        )
-        for title, name, power, limits in (
-            ("Test information", "Information", 1, (0, 1.08 * max(values.max() for _, values in curves))),
-            ("Standard error of ability", "Standard error", -0.5, (0, ceiling)),
-        )
-    ]
+    tests = table.assign(information=table["information"].clip(lower=1e-12)).groupby("group", sort=False)
+    peaks, x = tests["information"].max(), Axis(ABILITY, limits=(table["theta"].min(), table["theta"].max()))
+    charts = []
+    for title, y, power in (
+        ("Test information", Axis("Information", limits=(0, 1.08 * peaks.max())), 1),
+        ("Standard error of ability", Axis("Standard error", limits=(0, 3.2 * peaks.min() ** -0.5)), -0.5),
+    ):
+        lines = [
+            Line(rows["theta"], rows["information"] ** power, colour(place), label * (len(peaks) > 1))
+            for place, (label, rows) in enumerate(tests)
+        ]
+        charts.append(Chart(title, x, y, lines, (560, 270)))
+    return charts
 
 
 def item_map(title: str, items: Iterable[Item], theta: np.ndarray, limits: Limits | None = None) -> Chart:
-    """Students rise from the axis and item difficulties hang from it, one dot a threshold."""
+    """Students rise from the axis and item difficulties hang from it, with one dot for each threshold."""
     theta = theta[np.isfinite(theta)]
     low, high = limits or ability_limits([theta])
     edges = np.linspace(low, high, 31)
@@ -157,16 +130,11 @@ def item_map(title: str, items: Iterable[Item], theta: np.ndarray, limits: Limit
     stacks = np.histogram(difficulties, edges)[0]
     depth = max(stacks.max(), 7) + 1
     down = np.concatenate([np.arange(1, count + 1) for count in stacks]) / depth
+    up, width = students / max(students.max(), 1), 0.88 * (high - low) / 30
     marks: list[Mark] = [
-        Bars(
-            centres,
-            students / max(students.max(), 1),
-            0.88 * (high - low) / 30,
-            label="Students",
-            opacity=0.55,
-        ),
+        Bars(centres, up, label="Students", low=0 * up, width=width, opacity=0.55),
         Points(np.repeat(centres, stacks), -0.8 * down, colour(1), "Item difficulties", radius=3.4),
-        Rule(y=0, dashed=False),
+        Line([low, high], [0, 0], FAINT, width=1),
     ]
     note = counted(len(theta), "student")
     if beyond := len(difficulties) - stacks.sum():
@@ -179,18 +147,25 @@ def ability_limits(groups: Iterable[np.ndarray]) -> Limits:
     return float(np.floor(ends.min() - 0.25)), float(np.ceil(ends.max() + 0.25))
 
 
-def anchor_chart(title: str, anchors: pd.DataFrame, reach: float | None = None) -> Chart:
-    """The anchors of one group in the order of their shifts, with the dropped ones named."""
+def anchor_charts(anchors: pd.DataFrame) -> list[Chart]:
+    """Draws each group's anchors in the order of their shifts, and names the ones that were dropped."""
+    shifts = anchors["shift"].to_numpy(float)
+    reach = 1.15 * np.abs(shifts[np.isfinite(shifts)]).max(initial=0.7)
+    groups = by_group(anchors)
+    size = THIRD if len(groups) > 2 else (560, 280)
+    return [_anchor_chart(group_name(*group), rows, reach, size) for group, rows in groups.items()]
+
+
+def _anchor_chart(title: str, anchors: pd.DataFrame, reach: float, size: tuple[int, int]) -> Chart:
     ranked = anchors.sort_values("shift", ignore_index=True)
     dropped, kept = ranked[ranked["status"] == "dropped"], ranked[ranked["status"] != "dropped"]
     marks: list[Mark] = [
-        Rule(y=0, colour=MUTED, dashed=False),
+        Line([-1, len(ranked)], [0, 0], MUTED, width=1),
         Points(kept.index, kept["shift"], BLUE, "" if dropped.empty else "Kept"),
     ]
     if not dropped.empty:
-        marks.append(Points(dropped.index, dropped["shift"], ALERT, "Dropped", 4.5, hollow=True))
-    reach = reach or anchor_reach(anchors)
-    for sign in (-1, 1):
+        marks.append(Points(dropped.index, dropped["shift"], ALERT, "Dropped", radius=4.5, hollow=True))
+    for sign, align in _SIDES:
         # The dots rise from left to right, which leaves the other two corners free for names.
         named = dropped[sign * dropped["shift"] > 0].sort_values("shift", key=abs, ascending=False)
         x = (len(ranked) - 1) * (0.5 - 0.1 * sign)
@@ -198,43 +173,35 @@ def anchor_chart(title: str, anchors: pd.DataFrame, reach: float | None = None) 
             y = sign * reach * (0.92 - 0.14 * place)
             marks.insert(0, Line([row.Index, x], [row.shift, y], FAINT, width=0.7))
             marks.append(
-                Labels([x], [y], [row.item_id], ALERT, "right" if sign > 0 else "left", (-3 * sign, 0), 11)
+                Labels([x], [y], ALERT, texts=[row.item_id], align=align, offset=(-3 * sign, 0), size=11)
             )
-    return Chart(
-        title,
+    axes = (
         Axis("Anchors, in order of shift", {}, (-1, len(ranked))),
         Axis("Shift (logits)", limits=(-reach, reach)),
-        marks,
-        THIRD,
-        f"{len(kept)} kept, {len(dropped)} dropped",
     )
-
-
-def anchor_reach(anchors: pd.DataFrame) -> float:
-    shifts = anchors["shift"].to_numpy(float)
-    return 1.15 * np.abs(shifts[np.isfinite(shifts)]).max(initial=0.7)
+    return Chart(title, *axes, marks, size, f"{len(kept)} kept, {len(dropped)} dropped")
 
 
 def raw_score_chart(title: str, counts: pd.DataFrame, students: int = 0) -> Chart:
-    """From `score` and `observed`, with the model's `expected`, `low` and `high` if they are there.
+    """Draws the columns `score` and `observed`, and any `expected`, `low` and `high` of the model.
 
     `students` is the size of the group, of which the counts may be a sample.
     """
     shown = int(counts["observed"].sum())
     note = f"A random {shown:,} of {students:,} students" if shown < students else counted(shown, "student")
     predicted = "expected" in counts
-    width = 0.85 * np.diff(counts["score"]).min(initial=1)
-    marks: list[Mark] = [
-        Bars(counts["score"], counts["observed"], width, label="Observed" * predicted, opacity=0.45)
-    ]
+    x, y = counts["score"], counts["observed"]
+    step = np.diff(x).min(initial=1)
+    marks: list[Mark] = [Bars(x, y, label="Observed" * predicted, low=0 * y, width=0.85 * step, opacity=0.45)]
     if predicted:
         marks += [
-            Line(counts["score"], counts["expected"], colour(1), "Predicted"),
-            Line(counts["score"], counts["low"], colour(1), "95% band", dashed=True, width=1),
-            Line(counts["score"], counts["high"], colour(1), dashed=True, width=1),
+            Line(x, counts["expected"], colour(1), "Predicted"),
+            Line(x, counts["low"], colour(1), "95% band", dashed=True, width=1),
+            Line(x, counts["high"], colour(1), dashed=True, width=1),
         ]
-    ticks = {score: f"{score:g}" for score in counts["score"]} if len(counts) < 9 else None
-    return Chart(title, Axis("Raw score", ticks), Axis("Students"), marks, THIRD, note)
+    ticks = {score: f"{score:g}" for score in x} if len(counts) < 9 else None
+    axis = Axis("Raw score", ticks, (x.min() - step, x.max() + step))
+    return Chart(title, axis, Axis("Students"), marks, THIRD, note)
 
 
 def recovery_chart(
@@ -252,11 +219,5 @@ def recovery_chart(
         points.low, points.high = estimated - margin, estimated + margin
         note += f" · 95% intervals cover {np.mean(np.abs(error) <= margin):.0%}"
     ends = [min(true.min(), estimated.min()), max(true.max(), estimated.max())]
-    return Chart(
-        title,
-        Axis("True"),
-        Axis("Estimated"),
-        [Line(ends, ends, MUTED, dashed=True, width=1), points],
-        (400, 380),
-        note,
-    )
+    diagonal = Line(ends, ends, MUTED, dashed=True, width=1)
+    return Chart(title, Axis("True"), Axis("Estimated"), [diagonal, points], (400, 380), note)

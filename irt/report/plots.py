@@ -1,4 +1,8 @@
-"""The report's plots, and a few more for analysts. Each function returns a Matplotlib figure."""
+"""The report's plots, and a few more for analysts. Each function returns a Matplotlib figure.
+
+Wherever a function takes `items`, that is one `Item`, a list of them, or a mapping such as `fit.items`.
+Wherever it takes `parameters`, those are full names such as `slope[M1]`, or kinds such as `slope`.
+"""
 
 from __future__ import annotations
 
@@ -15,11 +19,10 @@ from irt.errors import InputError
 from irt.inference.result import Fit
 from irt.models.item import Item
 from irt.report import item_charts
-from irt.report.content import group_name, with_text_labels
+from irt.report.content import with_text_labels
 from irt.report.figures import draw, with_plain_text
+from irt.report.gate_tables import worst_first
 from irt.report.growth_charts import growth_charts
-from irt.report.sections import worst_first
-from irt.report.shown import by_group
 from irt.responses import MISSING, Responses
 
 if TYPE_CHECKING:
@@ -42,20 +45,18 @@ def _labelled(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def growth(groups: pd.DataFrame, matched_growth: pd.DataFrame | None = None) -> Figure:
-    """From the tables of groups.csv and, to follow cohorts, matched_growth.csv."""
+    """Draws the means in `groups` (groups.csv). `matched_growth` (matched_growth.csv) joins the cohorts."""
     matched = None if matched_growth is None else with_text_labels(matched_growth)
     return draw(growth_charts(_labelled(groups), matched))
 
 
 def anchors(table: pd.DataFrame) -> Figure:
-    """From the table of anchors.csv."""
-    reach = item_charts.anchor_reach(table)
-    groups = by_group(_labelled(table))
-    return draw([item_charts.anchor_chart(group_name(*group), rows, reach) for group, rows in groups.items()])
+    """Draws the shift of each anchor in `table` (anchors.csv)."""
+    return draw(item_charts.anchor_charts(_labelled(table)))
 
 
 def item_curves(items: Items, checks: FitChecks | None = None) -> Figure:
-    """Expected scores. `checks` adds the observed proportions of each group, by score group."""
+    """Draws the expected score on each of `items`. The fit's `checks` add the observed proportions."""
     groups, flagged = [], set()
     if checks is not None:
         parts = checks.curves.groupby("group", sort=False)
@@ -70,33 +71,34 @@ def item_curves(items: Items, checks: FitChecks | None = None) -> Figure:
 
 
 def category_curves(items: Items) -> Figure:
-    """The probability of each score."""
+    """Draws the probability of each score on each of `items`."""
     return draw([item_charts.category_curves(item) for item in _listed(items)])
 
 
 def information(items: Items | FitChecks) -> Figure:
-    """Information and standard error of these items as one test or, given checks, of each group's test."""
+    """Draws information and standard error: of `items` as one test or, given checks, of each group's test."""
     from irt.checking import FitChecks
 
     if isinstance(items, FitChecks):
-        parts = items.information.groupby("group", sort=False)
-        tests = {label: (rows["theta"].to_numpy(), rows["information"].to_numpy()) for label, rows in parts}
-    else:
-        listed = _listed(items)
-        theta = np.linspace(*item_charts.span(listed), 161)
-        tests = {"": (theta, np.sum([item.information(theta) for item in listed], axis=0))} if listed else {}
-    return draw(item_charts.information_charts(tests))
+        return draw(item_charts.information_charts(items.information))
+    listed = _listed(items)
+    theta = np.linspace(*item_charts.span(listed), 161 if listed else 0)
+    values = {"group": "", "theta": theta, "information": sum(item.information(theta) for item in listed)}
+    return draw(item_charts.information_charts(pd.DataFrame(values)))
 
 
 def item_map(items: Items, theta: ArrayLike) -> Figure:
-    """Students' abilities and items' difficulties on one axis."""
+    """Draws the difficulties of `items` and the students' abilities `theta` on one axis."""
     chart = item_charts.item_map("Items against students", _listed(items), np.asarray(theta, float))
     chart.size = (640, 340)
     return draw([chart])
 
 
 def raw_scores(source: Responses | Mapping[str, Responses] | FitChecks) -> Figure:
-    """Histograms of summed item scores. Checks give summed categories, against their prediction."""
+    """Draws histograms of raw scores. `source` is one test's responses, or a mapping of them by label.
+
+    Given a fit's checks instead, it draws the summed categories against the model's prediction.
+    """
     if isinstance(source, Responses):
         source = {"Raw scores": source}
     if isinstance(source, Mapping):
@@ -118,7 +120,10 @@ def _score_counts(responses: Responses) -> pd.DataFrame:
 def recovery(
     true: ArrayLike, estimated: ArrayLike, se: ArrayLike | None = None, title: str = "Recovery"
 ) -> Figure:
-    """Estimates against the values that were simulated. Two Series are matched by their labels."""
+    """Draws the `estimated` values against the `true` ones of a simulation, under `title`.
+
+    The standard errors `se` add 95% intervals and their coverage. Series are matched by their labels.
+    """
     if isinstance(true, pd.Series):
         estimated = estimated.reindex(true.index) if isinstance(estimated, pd.Series) else estimated
         se = se.reindex(true.index) if isinstance(se, pd.Series) else se
@@ -132,18 +137,18 @@ def recovery(
 
 
 def student(pages: StudentPages, student_id: str) -> Figure:
-    """One student's scores over time, with their bands."""
+    """Draws the scores over time that `pages` hold for `student_id`, with their likely ranges."""
     return pages.chart(student_id).figure()
 
 
 def trace(fit: Fit, parameters: Sequence[str] | None = None) -> Figure:
-    """Each chain's density and path; by default for the six parameters that converged worst."""
+    """Draws each chain of `fit`, for `parameters` or else for the six that converged worst."""
     draws = _draws(fit, parameters, 6)
     return _through_arviz("plot_trace", draws, compact=False, figsize=(11, 1.7 * len(draws)))
 
 
 def autocorrelation(fit: Fit, parameters: Sequence[str] | None = None) -> Figure:
-    """By default for the six parameters that converged worst."""
+    """Draws the autocorrelation in `fit`, for `parameters` or else for the six that converged worst."""
     draws = _draws(fit, parameters, 6)
     rows, columns = math.ceil(len(draws) / 3), min(len(draws), 3)
     size = 3.6 * columns, 2.2 * rows
@@ -153,7 +158,7 @@ def autocorrelation(fit: Fit, parameters: Sequence[str] | None = None) -> Figure
 
 
 def forest(fit: Fit, parameters: Sequence[str] | None = None) -> Figure:
-    """95% highest-density intervals; by default for the thirty parameters that converged worst."""
+    """Draws 95% highest-density intervals of `fit`, for `parameters` or the thirty that converged worst."""
     draws = _draws(fit, parameters, 30)
     size = 7, 1 + 0.25 * len(draws)
     return _through_arviz(
@@ -162,12 +167,11 @@ def forest(fit: Fit, parameters: Sequence[str] | None = None) -> Figure:
 
 
 def _draws(fit: Fit, parameters: Sequence[str] | None, worst: int) -> dict[str, np.ndarray]:
-    """`parameters` are full names, such as `slope[M1]`, or kinds, such as `slope`."""
     if fit.draws is None:
         raise InputError("This fit is a mode and has no draws to plot. Fit with the method mcmc.")
     names = list(fit.covariance.index)
     if parameters is None:
-        chosen = list(fit.diagnostics.index[worst_first(fit.diagnostics)[0][:worst]])
+        chosen = list(worst_first(fit.diagnostics).index[:worst])
     else:
         chosen = []
         for wanted in [parameters] if isinstance(parameters, str) else parameters:

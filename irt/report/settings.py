@@ -14,4 +14,4 @@ class ReportSettings(Settings):
     min_group_size: int = Field(default=MIN_GROUP_SIZE, ge=1)
     """The report hides the results of smaller groups, which could point to one student."""
     language: Language = "en"
-    """Of the students' pages."""
+    """The language of the students' pages."""

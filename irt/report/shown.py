@@ -1,4 +1,4 @@
-"""What a report may show. Sections see only this: no student id, and no group that is too small."""
+"""What a report may show. It holds no student id, and nothing of a group that is too small."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -11,26 +11,31 @@ from irt.models.item import Item
 from irt.report.content import Group, Report, with_text_labels
 
 _STEP = ["from_wave", "from_grade", "to_wave", "to_grade"]
+_VERDICTS = {
+    "share:higher": "share:Clearly higher",
+    "share:no clear change": "share:No clear change",
+    "share:lower": "share:Clearly lower",
+}
 # These gates quote the means of groups.
 _GATES_ON_MEANS = ("trend", "grade_order", "link_agreement")
 
 
 @dataclass(frozen=True, eq=False)
 class Shown:
-    """Absent tables are empty. All but `items`, `trend` and `matched_growth` have a `wave`."""
+    """The parts of a `Report`, with an empty table for each one that is absent."""
 
     gates: pd.DataFrame
     findings: pd.DataFrame
     groups: pd.DataFrame
     trend: pd.DataFrame
     matched_growth: pd.DataFrame
-    """With the share of its students who have each verdict, where that is known."""
+    """It also has the share of students with each verdict, where that is known."""
     levels: pd.DataFrame
     anchors: pd.DataFrame
     items: pd.DataFrame
     dif: pd.DataFrame
     checks: Mapping[str, pd.DataFrame]
-    """The tables of `FitChecks` by name, over all waves, with `wave` and `grade`."""
+    """The tables of `FitChecks` by name. Each covers all waves, and has a `wave` and a `grade`."""
     tests: Mapping[Group, Mapping[str, Item]]
     abilities: Mapping[Group, np.ndarray]
     hidden: Collection[Group]
@@ -81,7 +86,7 @@ def what_to_show(report: Report) -> Shown:
 
 
 def by_group(table: pd.DataFrame, column: str | None = None) -> dict:
-    """The rows of each wave and grade, or one column of them, in the table's order."""
+    """Returns the rows of each wave and grade, or one column of them, in the table's order."""
     if table.empty or (column is not None and column not in table):
         return {}
     grouped = table.groupby(["wave", "grade"], sort=False)
@@ -106,11 +111,11 @@ def _checks(report: Report) -> dict[str, pd.DataFrame]:
 
 
 def _shares(table: pd.DataFrame, keys: list[str], column: str) -> pd.DataFrame:
-    """The share of each value of `column`, under `column:value` so that no value clashes with a key."""
+    """Returns the share of each value of `column`, under `share:value` so that none clashes with a key."""
     if table.empty or not {*keys, column} <= set(table):
         return pd.DataFrame(index=pd.MultiIndex.from_tuples([], names=keys))
     counts = table.groupby([*keys, column], observed=True).size().unstack(fill_value=0)
-    return counts.div(counts.sum(axis=1), axis=0).rename(columns=lambda value: f"{column}:{value}")
+    return counts.div(counts.sum(axis=1), axis=0).rename(columns="share:{}".format)
 
 
 def _matched(report: Report) -> pd.DataFrame:
@@ -118,6 +123,7 @@ def _matched(report: Report) -> pd.DataFrame:
     if matched.empty:
         return matched
     shares = _shares(_table(report.growth, keep=[*_STEP, "verdict"]), _STEP, "verdict")
+    shares = shares.filter(_VERDICTS).rename(columns=_VERDICTS)
     matched = matched[matched["n"] >= report.min_group_size]
     return matched if shares.empty else matched.join(shares, on=_STEP)
 

@@ -10,31 +10,15 @@ from unicodedata import east_asian_width
 
 from markupsafe import Markup
 
-from irt.report.charts import (
-    FAINT,
-    GRID,
-    MUTED,
-    Band,
-    Bars,
-    Chart,
-    Labels,
-    Limits,
-    Line,
-    Mark,
-    Numbers,
-    Points,
-    Raster,
-    Rule,
-    floats,
-)
+from irt.report import charts
+from irt.report.charts import FAINT, GRID, MUTED, Chart, Labels, Limits, Numbers, floats
 
 _FONT_SIZE = 12
-_ANCHORS = {"left": "start", "centre": "middle", "right": "end"}
-_DASHES = ' stroke-dasharray="5 4"'
+_ANCHORS = {"left": "start", "center": "middle", "right": "end"}
 
 
 class _Frame(NamedTuple):
-    """The plotting area in pixels, and the data that it spans."""
+    """The plotting area in pixels, and the range of the data that it spans."""
 
     left: float
     right: float
@@ -51,9 +35,10 @@ class _Frame(NamedTuple):
         start, stretch = self.y[0], (self.bottom - self.top) / (self.y[1] - self.y[0])
         return [self.bottom - (value - start) * stretch for value in floats(values)]
 
-    def places(self, x: Numbers, y: Numbers) -> list[str]:
-        pairs = zip(self.across(x), self.up(y), strict=True)
-        return [f"{x:.1f} {y:.1f}" for x, y in pairs if math.isfinite(x + y)]
+    def places(self, x: Numbers, *heights: Numbers) -> list[tuple[float, ...]]:
+        """Returns the pixels of each point whose coordinates are all known."""
+        points = zip(self.across(x), *map(self.up, heights), strict=True)
+        return [point for point in points if math.isfinite(sum(point))]
 
 
 def draw(chart: Chart) -> Markup:
@@ -70,7 +55,7 @@ def draw(chart: Chart) -> Markup:
         *_axes(chart, frame, _thinned(x_ticks, frame), y_ticks),
         # An inner SVG clips what it holds and, unlike a clip path, needs no id.
         '<svg x="{0}" y="{1}" width="{2}" height="{3}" viewBox="{0} {1} {2} {3}" fill="none">'.format(*area),
-        *(_shape(mark, frame) for mark in chart.marks if not isinstance(mark, Labels)),
+        *(_SHAPES[type(mark)](mark, frame) for mark in chart.marks if not isinstance(mark, Labels)),
         "</svg>",
         *(_labels(mark, frame) for mark in chart.marks if isinstance(mark, Labels)),
         "</svg>",
@@ -128,71 +113,46 @@ def _axes(
     yield "</g>"
 
 
-def _path(places: list[str], attributes: str) -> str:
-    return f'<path {attributes} d="M{" ".join(places)}"/>' if places else ""
+def _line(mark: charts.Line, frame: _Frame) -> str:
+    path = " ".join(f"{x:.1f} {y:.1f}" for x, y in frame.places(mark.x, mark.y))
+    stroke = f'stroke="{mark.colour}" stroke-width="{mark.width}"' + ' stroke-dasharray="5 4"' * mark.dashed
+    return path and f'<path {stroke} stroke-linejoin="round" d="M{path}"/>'
 
 
-def _shape(mark: Mark, frame: _Frame) -> str:
-    match mark:
-        case Points():
-            return _points(mark, frame)
-        case Line():
-            stroke = f'stroke="{mark.colour}" stroke-width="{mark.width}" stroke-linejoin="round"'
-            return _path(frame.places(mark.x, mark.y), stroke + _DASHES * mark.dashed)
-        case Band():
-            outline = frame.places(mark.x, mark.low) + frame.places(mark.x, mark.high)[::-1]
-            return _path(outline, f'fill="{mark.colour}" opacity="{mark.opacity}"')
-        case Bars():
-            return _bars(mark, frame)
-        case Rule():
-            x, y = mark.reach()
-            ends = frame.places(x * 2 or frame.x, y * 2 or frame.y)
-            return _path(ends, f'stroke="{mark.colour}"' + _DASHES * mark.dashed)
-        case Raster():
-            return _raster(mark, frame)
-    raise TypeError(f"{type(mark).__name__} is not a shape.")
-
-
-def _points(mark: Points, frame: _Frame) -> str:
-    # A stroke of no length with round ends is a dot, at a third of the bytes of a <circle>.
-    dots = "".join(f"M{place}h0" for place in frame.places(mark.x, mark.y))
+def _points(mark: charts.Points, frame: _Frame) -> str:
+    # A stroke of no length with round ends is a dot, and takes a third of the bytes of a <circle>.
+    dots = "".join(f"M{x:.1f} {y:.1f}h0" for x, y in frame.places(mark.x, mark.y))
     parts = f'<path stroke-width="{2 * mark.radius:g}" d="{dots}"/>'
     if mark.hollow:
         parts += f'<path stroke="#fff" stroke-width="{2 * mark.radius - 3:g}" d="{dots}"/>'
-    if mark.low is not None:
-        spans = zip(frame.across(mark.x), frame.up(mark.low), frame.up(mark.high), strict=True)
-        lines = "".join(
-            f"M{x:.1f} {low:.1f}V{high:.1f}" for x, low, high in spans if math.isfinite(x + low + high)
-        )
+    if len(mark.low):
+        spans = frame.places(mark.x, mark.low, mark.high)
+        lines = "".join(f"M{x:.1f} {low:.1f}V{high:.1f}" for x, low, high in spans)
         parts = f'<path stroke-width="{mark.radius / 2.2:.1f}" d="{lines}"/>{parts}'
     return f'<g stroke="{mark.colour}" stroke-linecap="round" opacity="{mark.opacity}">{parts}</g>'
 
 
-def _bars(mark: Bars, frame: _Frame) -> str:
+def _bars(mark: charts.Bars, frame: _Frame) -> str:
     start, end = frame.across([0, mark.width])
-    (base,) = frame.up([0])
-    width = end - start
-    tops = zip(frame.across(mark.x), frame.up(mark.height), strict=True)
-    outline = "".join(
-        f"M{x - width / 2:.1f} {base:.1f}V{y:.1f}h{width:.1f}V{base:.1f}"
-        for x, y in tops
-        if math.isfinite(x + y)
-    )
-    return f'<path fill="{mark.colour}" opacity="{mark.opacity}" d="{outline}"/>'
+    lines = "".join(f"M{x:.1f} {low:.1f}V{y:.1f}" for x, low, y in frame.places(mark.x, mark.low, mark.y))
+    stroke = f'stroke="{mark.colour}" stroke-width="{end - start:.1f}"'
+    return f'<path {stroke} opacity="{mark.opacity}" d="{lines}"/>'
 
 
-def _raster(mark: Raster, frame: _Frame) -> str:
+def _raster(mark: charts.Raster, frame: _Frame) -> str:
     from PIL import Image
 
     png = io.BytesIO()
     Image.fromarray(mark.pixels()).save(png, "png")
-    left, right = sorted(frame.across(mark.extent[:2]))
-    top, bottom = sorted(frame.up(mark.extent[2:]))
+    (left, bottom), (right, top) = frame.places(mark.x, mark.y)
     return (
         f'<image x="{left:.1f}" y="{top:.1f}" width="{right - left:.1f}" height="{bottom - top:.1f}" '
         'preserveAspectRatio="none" style="image-rendering:pixelated" '
         f'href="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"/>'
     )
+
+
+_SHAPES: dict = {charts.Line: _line, charts.Points: _points, charts.Bars: _bars, charts.Raster: _raster}
 
 
 def _labels(mark: Labels, frame: _Frame) -> str:

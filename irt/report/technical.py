@@ -8,14 +8,13 @@ from textwrap import shorten
 import numpy as np
 import pandas as pd
 
-from irt.report import item_sections
-from irt.report.anchor_section import anchors_section
-from irt.report.content import Report
-from irt.report.frames import newest_first
-from irt.report.growth_section import growth_section
-from irt.report.page import Verdict, counted, render_page
-from irt.report.sections import convergence_section, findings_section, gates_section, tones_of
+from irt.report import sections
+from irt.report.content import Report, group_name
+from irt.report.gate_tables import with_tones
+from irt.report.item_charts import anchor_charts
+from irt.report.page import Banner, render
 from irt.report.shown import Shown, what_to_show
+from irt.report.tables import counted
 from irt.scoring.settings import PinnedScale
 
 _MOST_WARNINGS = 4
@@ -27,49 +26,43 @@ _NOT_GATED = (
 
 
 def render_report(report: Report) -> str:
-    """One page that needs no network. The same report always gives the same text."""
+    """Returns `report` as one page that needs no network. The same report always gives the same text."""
     shown = what_to_show(report)
-    verdict = _verdict(report, shown)
-    growth = growth_section(shown, report.min_group_size)
-    trust = [gates_section(shown.gates), findings_section(shown.findings)]
-    if verdict.tone == "block" and (tones_of(shown.findings) == "block").any():
-        trust.reverse()
-    parts = [
-        # The reader of a blocked run came for the cause.
-        *([*trust, growth] if verdict.tone == "block" else [growth, *trust]),
-        anchors_section(shown.anchors),
-        item_sections.items_section(shown.items),
-        item_sections.curves_section(shown),
-        item_sections.precision_section(shown),
-        convergence_section(report.diagnostics, report.attempts),
-        item_sections.checks_section(shown),
-    ]
-    return render_page(report.title, parts, verdict, report.provenance, _summary(shown, report.scale))
+    return render(
+        "technical.html",
+        report=report,
+        shown=shown,
+        banner=_banner(report, shown),
+        summary=_summary(shown, report.scale),
+        hidden=[group_name(*group) for group in shown.hidden],
+        sections=sections,
+        anchor_charts=anchor_charts,
+    )
 
 
 def write_report(report: Report, path: Path | str) -> None:
+    """Writes `report` to the HTML file `path`."""
     Path(path).write_text(render_report(report), encoding="utf-8", newline="\n")
 
 
-def _verdict(report: Report, shown: Shown) -> Verdict:
-    gates = newest_first(pd.concat([shown.gates, shown.findings], ignore_index=True))
-    tones = tones_of(gates)
-    blocks, warnings = gates[tones == "block"], gates[tones == "warn"]
-    if report.status == "blocked" or len(blocks):
-        if blocks.empty:
-            return Verdict("block", "Blocked", report.message)
-        details = "\n".join(blocks["detail"].dropna().astype("str"))
-        return Verdict("block", f"Blocked by {_names(blocks)}", report.message or details)
+def _banner(report: Report, shown: Shown) -> Banner:
+    gates = with_tones(pd.concat([shown.gates, shown.findings], ignore_index=True))
+    blocked, warnings = (gates[gates["tone"] == tone] for tone in ("block", "warn"))
+    if len(blocked):
+        details = "\n".join(blocked["detail"].dropna().astype("str"))
+        return Banner("block", f"Blocked by {_names(blocked)}", report.message or details)
+    if report.status == "blocked":
+        return Banner("block", "Blocked", report.message)
     if report.status != "passed" or gates.empty:
-        return Verdict("warn", "Not gated", report.message or _NOT_GATED * (report.status == "not gated"))
+        return Banner("warn", "Not gated", report.message or _NOT_GATED * (report.status == "not gated"))
     if warnings.empty:
-        return Verdict("pass", f"Passed all {len(gates)} gates and checks", report.message)
+        return Banner("pass", f"Passed all {len(gates)} gates and checks", report.message)
     message = "\n".join([report.message, *_gist(warnings)]).strip()
-    return Verdict("warn", f"Passed, with {counted(len(warnings), 'warning')}", message)
+    return Banner("warn", f"Passed, with {counted(len(warnings), 'warning')}", message)
 
 
 def _gist(warnings: pd.DataFrame) -> Iterator[str]:
-    """A sentence each: the newest wave first, and within it what may have moved everybody's score."""
+    """Quotes a sentence of each. The newest wave comes first, and in it what may have moved every score."""
     details = warnings["detail"].fillna("").astype("str")
     rank = ~(warnings["gate"].isin(_ON_THE_SCALE) | details.str.startswith("Waived"))
     rows = warnings.assign(detail=details).iloc[np.lexsort([rank, pd.factorize(warnings["wave"])[0]])]

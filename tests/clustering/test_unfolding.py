@@ -9,11 +9,11 @@ import pytest
 from scipy.linalg import orthogonal_procrustes
 from scipy.spatial.distance import cdist
 
-from irt.clustering import cluster, simulate_unfolding
-from irt.clustering.simulation import NOISE, PEAK, agreement
+from irt.clustering import cluster
 from irt.clustering.unfolding import fit
 from irt.errors import Blocked
 from irt.gates import at_most
+from tests.clustering.planted import NOISE, PEAK, agreement, simulate_unfolding
 
 STUDENTS, FITTED = 260, 198
 

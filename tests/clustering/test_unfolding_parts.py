@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
-from irt.clustering.simulation import agreement
 from irt.clustering.unfolding import fields, model
 from irt.clustering.unfolding.alignment import Map, align, field_memberships
 from irt.clustering.unfolding.posterior import chain_modes
 from irt.clustering.unfolding.sampler import Coordinates
+from tests.clustering.planted import agreement
 
 seeds = st.integers(0, 10**6)
 
@@ -27,7 +27,7 @@ def double_precision():
 
 def test_the_likelihood_is_the_integral_over_students_points():
     rng = np.random.default_rng(0)
-    parameters = model.Parameters(
+    parameters = model.Unknowns(
         rng.normal(size=(5, 2)), 1.5, -0.3, -0.2, np.array([[2.0], [-1.0]]), np.array([0.4])
     )
     values = rng.normal(size=(8, 5))

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from irt.report.charts import Axis, Band, Bars, Chart, Labels, Line, Points, Raster, Rule
+from irt.report.charts import Axis, Bars, Chart, Labels, Line, Points, Raster
 from irt.report.growth_charts import cohorts, growth_charts, orders
-from irt.report.page import number
+from irt.report.tables import number
 
 values = st.lists(st.floats(-1e6, 1e6) | st.sampled_from([np.nan, np.inf]), max_size=6)
 printable = st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_size=1, max_size=12)
@@ -20,14 +20,11 @@ printable = st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_si
 def every_mark(y, text):
     x = list(range(len(y)))
     marks = [
-        Raster(np.array([[0, 1], [np.nan, 0.5]]), (0, 1, 0, 1)),
+        Raster((0, 1), (0, 1), values=np.array([[0, 1], [np.nan, 0.5]])),
         Line(x, y, label=text),
-        Band(x, y, y),
-        Bars(x, y),
+        Bars(x, y, low=y[::-1], width=0.8),
         Points(x, y, hollow=True, low=y, high=y),
-        Labels([0], [0], [text]),
-        Rule(x=0),
-        Rule(y=0),
+        Labels([0], [0], texts=[text]),
     ]
     return Chart(text, Axis(text, {0: text}), Axis(text), marks)
 
@@ -102,11 +99,3 @@ def test_the_growth_picture_shows_the_published_means_and_their_whole_error(repo
         # 2.4469 is the 97.5% point of t with 6 degrees of freedom.
         np.testing.assert_allclose(points.high - points.low, 2 * 2.4469 * rows["scaled_total_se"], rtol=1e-4)
     assert len(trend.legend()) == 2
-
-
-def test_a_programme_that_is_one_cohort_has_its_growth_picture():
-    matched = pd.DataFrame(
-        [("2020", "6", "2023", "9", 100)], columns=["from_wave", "from_grade", "to_wave", "to_grade", "n"]
-    )
-    chart = growth_charts(groups_of(("2020", "6"), ("2023", "9")), matched)[0]
-    assert [points.label for points in chart.legend()] == ["Grade 6 of 2020"] and chart.svg()

@@ -115,11 +115,11 @@ def test_a_dots_distance_from_the_curve_is_its_residual_even_on_a_short_test(fit
 def test_a_fits_report_passes_or_blocks_with_the_fit(fit, checks):
     html = render_report(Report.of_fit(fit, checks=checks))
     assert "<strong>Passed" in html and {"Item curves", "Convergence"} <= set(
-        re.findall("<h2>(.*?)</h2>", html)
+        re.findall("<h2.*?>(.*?)</h2>", html)
     )
     unmixed = replace(fit, gates=(*fit.gates[1:], Gate("r_hat", 1.2, 1.01, "block")))
     html = render_report(Report.of_fit(unmixed, checks=checks))
-    assert "Blocked by r_hat" in html and re.findall("<h2>(.*?)</h2>", html) == ["Gates", "Convergence"]
+    assert "Blocked by r_hat" in html and re.findall("<h2.*?>(.*?)</h2>", html) == ["Gates", "Convergence"]
 
 
 def test_a_mode_is_not_gated_and_has_no_chains_to_plot(groups):

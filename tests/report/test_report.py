@@ -10,7 +10,6 @@ import pytest
 from irt.gates import Gate, gates_table
 from irt.report import Report, render_report, write_report
 from irt.report.growth_charts import growth_charts
-from irt.report.sections import convergence_section, gates_section, gates_table_block
 from tests.report.example import LEVELS
 
 OPTIONAL = [field.name for field in fields(Report) if field.default is None]
@@ -22,8 +21,12 @@ def headline(report):
     ).groups()
 
 
+def rendered(**parts):
+    return render_report(Report(title="x", status="passed", **parts))
+
+
 def titles(html):
-    return re.findall("<h2>(.*?)</h2>", html)
+    return re.findall("<h2.*?>(.*?)</h2>", html)
 
 
 def with_chains(report):
@@ -94,7 +97,7 @@ def test_a_finding_is_counted_once():
     ],
 )
 def test_rounding_never_hides_why_a_gate_failed(value, limit, cells):
-    html = gates_table_block(gates_table([Gate("g", value, limit, "block")]))
+    html = rendered(gates=gates_table([Gate("g", value, limit, "block")]))
     assert re.findall('<td class="n">([^<]*)', html) == cells
 
 
@@ -103,7 +106,7 @@ def test_convergence_lists_the_worst_first_and_nan_before_all():
         {"r_hat": [1.0, 1.05, np.nan, 1.0], "ess_bulk": 900.0, "ess_tail": [900, 900, 900, 200]},
         index=["fine", "unmixed", "stuck", "short"],
     )
-    rows = re.findall(r'<tr class="(\w*)"><td>(\w+)', convergence_section(diagnostics).blocks[0])
+    rows = re.findall(r'<tr class="(\w*)"><td>(\w+)', rendered(diagnostics=diagnostics))
     assert rows == [("block", "stuck"), ("block", "unmixed"), ("block", "short"), ("", "fine")]
 
 
@@ -169,7 +172,7 @@ def test_a_group_that_was_only_scored_has_a_row_and_no_point(report):
 
 def test_passed_gates_are_summed_up_by_name():
     gates = gates_table(Gate("ess_bulk", value, 400, "pass") for value in range(401, 421))
-    overview = gates_section(gates).blocks[0].partition("<details>")[0]
+    overview = rendered(gates=gates).partition("<details>")[0]
     assert re.findall('<td class="n">([^<]*)', overview) == ["20", "401 to 420", "400"]
 
 

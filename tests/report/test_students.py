@@ -7,9 +7,11 @@ import pytest
 
 from irt.errors import InputError
 from irt.report import StudentPages
-from irt.report.wording import ENGLISH, JAPANESE
+from irt.report.page import words_in
 from irt.scoring import Scale
 from tests.report.example import LEVELS, pages_of
+
+ENGLISH, JAPANESE = words_in("en"), words_in("ja")
 
 
 def words(html):
@@ -61,14 +63,14 @@ def test_a_page_names_its_release():
 def test_a_page_stops_at_its_own_wave():
     rows = [("a", "spring", "G3", 0), ("a", "autumn", "G3", 1.23)]
     text = words(pages_of(rows, wave="spring").render())
-    assert ENGLISH.first_score in text and "623" not in text and "autumn" not in text
+    assert ENGLISH["first_score"] in text and "623" not in text and "autumn" not in text
 
 
 def test_ids_that_do_not_follow_students_show_no_other_childs_score():
     text = words(
         pages_of([("seat 1", "2025", "G3", 1.23), ("seat 1", "2026", "G3", 0)], follow=False).render()
     )
-    assert "623" not in text and ENGLISH.not_compared in text
+    assert "623" not in text and ENGLISH["not_compared"] in text
 
 
 def test_a_page_is_the_same_whoever_else_sat():
@@ -79,10 +81,7 @@ def test_a_page_is_the_same_whoever_else_sat():
 def test_a_japanese_page_holds_no_english(report, pages):
     text = words(pages(language="ja").render(report.scores["student_id"].tail(50)))
     assert set(re.findall("[A-Za-z]{2,}", text)) <= set(LEVELS)
-    assert all(
-        getattr(JAPANESE, name).keys() == getattr(ENGLISH, name).keys()
-        for name in ("headlines", "meanings", "reasons")
-    )
+    assert set(pd.json_normalize(JAPANESE)) == set(pd.json_normalize(ENGLISH))
 
 
 def test_every_student_of_the_wave_is_written_once_with_the_published_score(report, pages, tmp_path):

@@ -14,8 +14,8 @@ from irt.clustering.solution import Solution, Unfolded, falling_fields, mean_pro
 from irt.clustering.unfolding import start
 from irt.clustering.unfolding.alignment import field_memberships
 from irt.clustering.unfolding.model import Problem, class_memberships, disc, prepare
-from irt.clustering.unfolding.modes import MAX_GRID_ERROR, Mode, grid_error
-from irt.clustering.unfolding.posterior import Posterior, sample
+from irt.clustering.unfolding.modes import MAX_GRID_ERROR, LocalMode, grid_error
+from irt.clustering.unfolding.posterior import MapPosterior, sample
 from irt.gates import Gate, at_least, at_most, blocking
 from irt.inference.options import MIN_CHAINS
 from irt.models.family import Array
@@ -24,7 +24,7 @@ log = logging.getLogger("vertiscale")
 
 MAX_FITTED_STUDENTS = 2500
 MOST_CLASSES, MOST_FIELDS = 6, 8
-"""Tried when the user names no number."""
+"""Sizes up to these are tried when the user names no number."""
 FIELD_ODDS = 20
 """The Bayes factor that one more field must earn, or a stray item would often get its own."""
 RIVAL_MARGIN = 4.0
@@ -86,9 +86,9 @@ def unfold(
 
 
 def _candidates(
-    plain: Mode, classes: int | None, fields: int | None, rng: np.random.Generator
+    plain: LocalMode, classes: int | None, fields: int | None, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """Each number that is to be chosen, scored on the plain map: BIC for classes, its like for fields."""
+    """Scores each size on the plain map: classes by BIC, and fields by their marginal likelihood."""
     rows = []
     students = len(plain.problem.answers.design)
     for count in range(1, MOST_CLASSES + 1) if classes is None else ():
@@ -105,8 +105,8 @@ def _best(candidates: pd.DataFrame, what: str) -> int:
     return int(candidates.dropna(subset=what).set_index(what)["criterion"].idxmin())
 
 
-def _rivals(search: start.Search) -> list[Mode]:
-    """On one grid, so that all chains sample the same density."""
+def _rivals(search: start.Search) -> list[LocalMode]:
+    """Returns the modes that get a chain. They share one grid, so that all chains sample the same density."""
     close = search.modes[: np.sum(search.log_masses >= search.log_masses[0] - RIVAL_MARGIN)][:MIN_CHAINS]
     grid = disc(max(len(mode.problem.grid) for mode in close))
     return [mode._replace(problem=replace(mode.problem, grid=jax.device_put(grid))) for mode in close]
@@ -123,7 +123,7 @@ def _by_mode(draws: np.ndarray, chain_modes: np.ndarray) -> np.ndarray:
     return np.array([draws[modes == mode].mean(axis=0) for mode in np.unique(modes)])
 
 
-def _spaced(posterior: Posterior, count: int) -> np.ndarray:
+def _spaced(posterior: MapPosterior, count: int) -> np.ndarray:
     return np.linspace(0, len(posterior.draws.vectors) - 1, count).astype(int)
 
 
@@ -132,7 +132,7 @@ def _placed(vector: Array, problem: Problem) -> tuple[Array, ...]:
     return class_memberships(problem.unpack(vector), problem.answers, problem.grid)
 
 
-def _place(values: np.ndarray, posterior: Posterior, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+def _place(values: np.ndarray, posterior: MapPosterior, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """Every student's memberships and point, averaged over draws."""
     members, points = np.zeros((len(values), problem.classes)), np.zeros((len(values), 2))
     answers = prepare(values)
@@ -146,7 +146,7 @@ def _place(values: np.ndarray, posterior: Posterior, problem: Problem) -> tuple[
     return members / members.sum(axis=1, keepdims=True), points / PLACING_DRAWS
 
 
-def _grid_gate(problem: Problem, posterior: Posterior) -> Gate:
+def _grid_gate(problem: Problem, posterior: MapPosterior) -> Gate:
     error = grid_error(problem, posterior.draws.vectors[_spaced(posterior, 60)])
     detail = f"How far a finer grid than these {len(problem.grid)} nodes could move an estimate, in SDs."
     return at_most("grid", error, MAX_GRID_ERROR, detail)
@@ -160,7 +160,7 @@ def certainty_gate(members: np.ndarray) -> Gate:
     return at_least("class_certainty", certainty, LEAST_CERTAINTY, detail, otherwise="warn")
 
 
-def _mode_gates(search: start.Search, posterior: Posterior) -> list[Gate]:
+def _mode_gates(search: start.Search, posterior: MapPosterior) -> list[Gate]:
     modes = posterior.chain_modes.max() + 1
     several = (
         f"The posterior has several modes: the chains settled on {modes} different maps, and the answers do "

@@ -24,10 +24,10 @@ from irt.models.family import Array
 CLASS_CONCENTRATION = 4.0
 CLASS_OFFSET_SD = 2.0
 ANGLE_SD = 0.05
-"""Any tighter, and the sampler's curved coordinates would need tiny steps to keep the angle."""
+"""The prior SD of the map's rotation. A smaller one would force the sampler to take tiny steps."""
 
 
-class Answers(NamedTuple):
+class Ratings(NamedTuple):
     design: np.ndarray
     """float32[student, item + gappy item + 1]: the answers (0 if missing), where they are missing, and 1."""
     gappy: np.ndarray
@@ -37,8 +37,8 @@ class Answers(NamedTuple):
     top: float
 
 
-class Parameters(NamedTuple):
-    """All unconstrained."""
+class Unknowns(NamedTuple):
+    """The continuous parameters, all on an unconstrained scale."""
 
     points: Array
     """float[item, 2]"""
@@ -53,7 +53,7 @@ class Parameters(NamedTuple):
 
 
 class Classes(NamedTuple):
-    """In units of the reach, like the grid."""
+    """The mixture of classes. Like the grid, it is measured in the students' SDs."""
 
     log_weights: Array
     centres: Array
@@ -65,29 +65,29 @@ class Classes(NamedTuple):
 class Problem:
     """An argument of compiled functions, so that data of one shape are compiled for once."""
 
-    answers: Answers
+    answers: Ratings
     grid: np.ndarray
     bearing: np.ndarray
     """float[item, 2]: the map is turned to face these points."""
     classes: int = field(metadata={"static": True})
     fields: int = field(metadata={"static": True})
 
-    def unpack(self, vector: Array) -> Parameters:
+    def unpack(self, vector: Array) -> Unknowns:
         shapes = (self.bearing.shape, (), (), (), (2, self.classes - 1), (self.classes - 1,))
-        return ravel_pytree(Parameters(*map(np.zeros, shapes)))[1](vector)
+        return ravel_pytree(Unknowns(*map(np.zeros, shapes)))[1](vector)
 
 
-def pack(parameters: Parameters) -> np.ndarray:
+def pack(parameters: Unknowns) -> np.ndarray:
     return np.concatenate([np.ravel(part) for part in parameters])
 
 
-def prepare(values: np.ndarray) -> Answers:
+def prepare(values: np.ndarray) -> Ratings:
     """`values` is float[student, item], standardised, with NaN for no answer."""
     missing = np.isnan(values)
     gappy = np.flatnonzero(missing.any(axis=0))
     design = np.column_stack([np.nan_to_num(values), missing[:, gappy], np.ones(len(values))])
     count, squares = float((~missing).sum()), float(np.nansum(values**2))
-    return Answers(design.astype(np.float32), gappy, count, squares, float(np.nanmax(values)))
+    return Ratings(design.astype(np.float32), gappy, count, squares, float(np.nanmax(values)))
 
 
 @cache
@@ -107,7 +107,7 @@ def zero_sum(contrasts: Array) -> Array:
     return ZeroSumTransform(1)(contrasts)
 
 
-def classes_of(parameters: Parameters) -> Classes:
+def classes_of(parameters: Unknowns) -> Classes:
     """The mixture, moved and scaled to mean 0 and variance 1 so that it always fills the grid."""
     log_weights = jax.nn.log_softmax(zero_sum(parameters.logits))
     weights, offsets = jnp.exp(log_weights), zero_sum(parameters.offsets).T
@@ -134,7 +134,7 @@ def node_distances(points: Array, nodes: Array) -> Array:
     return jnp.sqrt(squares) * (1 - share / 2 - share**2 / 6)
 
 
-def node_log_joint(parameters: Parameters, answers: Answers, grid: np.ndarray, prior: Array) -> Array:
+def node_log_joint(parameters: Unknowns, answers: Ratings, grid: np.ndarray, prior: Array) -> Array:
     """float32[student, node]: `prior` plus the part of the log-likelihood that depends on the node."""
     expected = parameters.peak - node_distances(parameters.points, jnp.exp(parameters.log_reach) * grid)
     precision = jnp.exp(-2 * parameters.log_noise)
@@ -143,7 +143,7 @@ def node_log_joint(parameters: Parameters, answers: Answers, grid: np.ndarray, p
     return answers.design @ terms.astype(jnp.float32)
 
 
-def log_likelihood(parameters: Parameters, answers: Answers, grid: np.ndarray) -> Array:
+def log_likelihood(parameters: Unknowns, answers: Ratings, grid: np.ndarray) -> Array:
     prior = jax.nn.logsumexp(class_log_masses(classes_of(parameters), grid), axis=0)
     students = jax.nn.logsumexp(node_log_joint(parameters, answers, grid, prior), axis=1)
     constant = answers.answered * (parameters.log_noise + np.log(2 * np.pi) / 2)
@@ -155,7 +155,7 @@ def model(problem: Problem, labels: Array) -> None:
     def flat(name: str, *shape: int) -> Array:
         return numpyro.sample(name, dist.ImproperUniform(dist.constraints.real, (), shape))
 
-    parameters = Parameters(
+    parameters = Unknowns(
         points=flat("points", *problem.bearing.shape),
         peak=numpyro.sample("peak", dist.Normal(problem.answers.top, 1)),
         log_noise=numpyro.sample("log_noise", dist.Normal(-0.5, 1)),
@@ -178,7 +178,7 @@ def potential(vector: Array, problem: Problem, labels: Array) -> Array:
     return -log_density(model, (problem, labels), {}, problem.unpack(vector)._asdict())[0]
 
 
-def class_memberships(parameters: Parameters, answers: Answers, grid: np.ndarray) -> tuple[Array, ...]:
+def class_memberships(parameters: Unknowns, answers: Ratings, grid: np.ndarray) -> tuple[Array, ...]:
     """float[student, class], and each student's expected point, float[student, 2]."""
     masses = class_log_masses(classes_of(parameters), grid)
     nodes = jax.nn.softmax(node_log_joint(parameters, answers, grid, jax.nn.logsumexp(masses, axis=0)))

@@ -15,13 +15,13 @@ from irt.models.family import Array
 
 GRID_SIZES = (256, 512, 1024, 2048, 4096)
 MAX_GRID_ERROR = 0.25
-# In SDs of the answers. Optimisers that reach one peak agree far better than this.
+# This distance is in SDs of the answers. Optimisers that reach one peak agree far better than this.
 SAME_PLACE = 0.25
 
 _value_and_gradient = jax.jit(jax.value_and_grad(potential))
 
 
-class Mode(NamedTuple):
+class LocalMode(NamedTuple):
     problem: Problem
     vector: np.ndarray
     labels: np.ndarray
@@ -33,7 +33,7 @@ class Mode(NamedTuple):
         return self.vector[: self.problem.bearing.size].reshape(-1, 2)
 
 
-def climb(problem: Problem, vector: np.ndarray, labels: np.ndarray) -> Mode:
+def climb(problem: Problem, vector: np.ndarray, labels: np.ndarray) -> LocalMode:
     problem = jax.device_put(replace(problem, bearing=vector[: problem.bearing.size].reshape(-1, 2)))
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
@@ -42,10 +42,10 @@ def climb(problem: Problem, vector: np.ndarray, labels: np.ndarray) -> Mode:
 
     options = {"ftol": 1e-9, "maxcor": 30, "maxfun": 1000}
     found = minimize(objective, vector, jac=True, method="L-BFGS-B", options=options)
-    return Mode(problem, found.x, labels, float(np.nan_to_num(-found.fun, nan=-np.inf)))
+    return LocalMode(problem, found.x, labels, float(np.nan_to_num(-found.fun, nan=-np.inf)))
 
 
-def whitening(mode: Mode) -> np.ndarray:
+def whitening(mode: LocalMode) -> np.ndarray:
     """A root of the inverse Hessian. No direction is given more room than the priors would give it."""
 
     def gradient(vector: np.ndarray) -> np.ndarray:
@@ -58,17 +58,17 @@ def whitening(mode: Mode) -> np.ndarray:
     return axes / np.sqrt(np.maximum(np.abs(curvatures), 1))
 
 
-def distinct(modes: Iterable[Mode], within: float) -> list[Mode]:
-    """Best first: those near the best in height, less any whose map is a better one's, turned."""
+def distinct(modes: Iterable[LocalMode], within: float) -> list[LocalMode]:
+    """Returns the modes that come `within` the best, best first, leaving out mere rotations."""
     ranked = sorted(modes, key=lambda mode: -mode.height)
-    kept: list[Mode] = []
+    kept: list[LocalMode] = []
     for mode in ranked:
         if mode.height >= ranked[0].height - within and not any(same_map(mode, other) for other in kept):
             kept.append(mode)
     return kept
 
 
-def same_map(one: Mode, other: Mode) -> bool:
+def same_map(one: LocalMode, other: LocalMode) -> bool:
     """Every item, and every class of each, has its counterpart nearby once the maps are turned to agree."""
     turn = orthogonal_procrustes(one.points, other.points)[0]
     items = np.linalg.norm(one.points @ turn - other.points, axis=1)
@@ -83,7 +83,7 @@ def _class_centres(vector: Array, problem: Problem) -> Array:
     return classes_of(parameters).centres * jax.numpy.exp(parameters.log_reach)
 
 
-def log_mass(mode: Mode) -> float:
+def log_mass(mode: LocalMode) -> float:
     """Laplace's approximation. It holds the field labels fixed, so it is a guide and no more."""
     return mode.height + float(np.linalg.slogdet(whitening(mode))[1])
 
@@ -103,7 +103,7 @@ def grid_error(problem: Problem, vectors: np.ndarray) -> float:
     return float(np.std(fine - coarse))
 
 
-def on_adequate_grid(mode: Mode, rng: np.random.Generator) -> Mode:
+def on_adequate_grid(mode: LocalMode, rng: np.random.Generator) -> LocalMode:
     """The same peak on the smallest grid that leaves the gate a margin, or else on the largest."""
     for size in GRID_SIZES:
         mode = climb(replace(mode.problem, grid=disc(size)), mode.vector, mode.labels)

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from irt.clustering.unfolding.alignment import Aligned, align, describe, named_series
-from irt.clustering.unfolding.modes import Mode
+from irt.clustering.unfolding.modes import LocalMode
 from irt.clustering.unfolding.sampler import WARM_UP, Chain, Draws
 from irt.gates import Gate, blocking
 from irt.inference.convergence import convergence_gates, diagnose
@@ -19,7 +19,7 @@ from irt.inference.options import MIN_CHAINS, ConvergenceLimits
 log = logging.getLogger("vertiscale")
 
 MAX_ITERATIONS = 13_000
-"""A chain, warm-up and abandoned attempts included."""
+"""The limit for each chain, which counts its warm-up and its abandoned attempts."""
 FIRST_DRAWS = 500
 TARGET_ACCEPTANCES = (0.85, 0.95, 0.99)
 # Chains this many within-chain SDs apart on some quantity do not overlap.
@@ -28,7 +28,9 @@ APART = 4.0
 DRIFT = 1.0
 
 
-class Posterior(NamedTuple):
+class MapPosterior(NamedTuple):
+    """The draws so far, with their diagnostics and gates."""
+
     draws: Draws
     """The chains one after another."""
     aligned: Aligned
@@ -39,8 +41,8 @@ class Posterior(NamedTuple):
 
 
 def sample(
-    modes: Sequence[Mode], item_ids: Sequence[str], rng: np.random.Generator
-) -> tuple[Posterior, pd.DataFrame]:
+    modes: Sequence[LocalMode], item_ids: Sequence[str], rng: np.random.Generator
+) -> tuple[MapPosterior, pd.DataFrame]:
     """Chains start at `modes` in turn. Returns the last posterior, and a row for each time it was judged."""
     attempts: list[dict] = []
     spent = 0
@@ -64,14 +66,14 @@ def _lengths(most: int) -> list[int]:
     return [*(FIRST_DRAWS << step for step in range(most.bit_length()) if FIRST_DRAWS << step < most), most]
 
 
-def _judge(chains: list[Chain], length: int, item_ids: Sequence[str]) -> Posterior:
-    draws = Draws.joined([block for chain in chains for block in chain.extend_to(length)])
+def _judge(chains: list[Chain], length: int, item_ids: Sequence[str]) -> MapPosterior:
+    draws = Draws.joined([segment for chain in chains for segment in chain.extend_to(length)])
     aligned = align(jax.device_get(describe(draws.vectors, draws.labels, chains[0].mode.problem)))
     series = named_series(aligned.maps, item_ids)
     stacked = np.column_stack(list(series.values())).reshape(len(chains), -1, len(series))
     diagnostics = diagnose(stacked, list(series))
     gates = convergence_gates(diagnostics, len(chains), int(draws.diverged.sum()), ConvergenceLimits())
-    return Posterior(draws, aligned, diagnostics, gates, chain_modes(stacked))
+    return MapPosterior(draws, aligned, diagnostics, gates, chain_modes(stacked))
 
 
 def chain_modes(draws: np.ndarray) -> np.ndarray:
@@ -87,7 +89,7 @@ def chain_modes(draws: np.ndarray) -> np.ndarray:
     return connected_components(near.all(axis=-1))[1]
 
 
-def _attempt(posterior: Posterior, length: int, iterations: int) -> dict:
+def _attempt(posterior: MapPosterior, length: int, iterations: int) -> dict:
     values = {gate.name: gate.value for gate in posterior.gates}
     return {
         "sampler": "nuts",

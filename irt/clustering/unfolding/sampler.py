@@ -10,12 +10,12 @@ from numpyro.infer import NUTS
 
 from irt.clustering.unfolding import fields
 from irt.clustering.unfolding.model import Problem, potential
-from irt.clustering.unfolding.modes import Mode, whitening
+from irt.clustering.unfolding.modes import LocalMode, whitening
 from irt.models.family import Array
 
-BLOCK = 250
-"""Iterations a compiled call."""
-WARM_UP = 2 * BLOCK
+SEGMENT = 250
+"""The number of iterations in one compiled call."""
+WARM_UP = 2 * SEGMENT
 SWEEPS = 4
 MAX_TREE_DEPTH = 7
 START_SD = 1.5
@@ -24,7 +24,7 @@ CLEAR_OF_ORIGIN, FAR_POLE = 6, 100.0
 
 
 class Coordinates(NamedTuple):
-    """Those in which the posterior is nearly a standard normal.
+    """The coordinates in which the posterior is nearly a standard normal.
 
     An item's mean answer fixes its distance from the students far better than its direction, so its
     posterior is an arc. A step across its radius is therefore taken along a circle.
@@ -33,10 +33,10 @@ class Coordinates(NamedTuple):
     centre: Array
     root: Array
     radii: Array
-    """float[item]: of those circles."""
+    """float[item]: the radius of each item's circle."""
 
     @classmethod
-    def at(cls, mode: Mode) -> Self:
+    def at(cls, mode: LocalMode) -> Self:
         root = whitening(mode)
         rows = root[: mode.points.size].reshape(*mode.points.shape, -1)
         radii = np.linalg.norm(mode.points, axis=1)
@@ -59,11 +59,11 @@ class Coordinates(NamedTuple):
 def widening(positions: np.ndarray) -> np.ndarray:
     """Stretches the directions in which `positions` spread more than a standard normal would by chance."""
     variances, axes = np.linalg.eigh(np.cov(positions.T))
-    edge = (1 + np.sqrt(len(variances) / len(positions))) ** 2  # Marchenko and Pastur's.
+    edge = (1 + np.sqrt(len(variances) / len(positions))) ** 2  # The edge of the Marchenko-Pastur law.
     return axes * np.sqrt(np.maximum(variances - edge + 1, 1))
 
 
-class State(NamedTuple):
+class ChainState(NamedTuple):
     key: Array
     position: Array
     labels: Array
@@ -80,21 +80,21 @@ class Draws(NamedTuple):
     gradients: Array
 
     @classmethod
-    def joined(cls, blocks: Sequence[Self]) -> Self:
-        return cls(*map(np.concatenate, zip(*blocks, strict=True)))
+    def joined(cls, segments: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*segments, strict=True)))
 
 
 class Chain:
     """One chain, warmed up from an overdispersed start, that can be continued."""
 
-    def __init__(self, mode: Mode, target: float, rng: np.random.Generator) -> None:
+    def __init__(self, mode: LocalMode, target: float, rng: np.random.Generator) -> None:
         self.mode, self.target, self._coordinates = mode, target, Coordinates.at(mode)
         position = jnp.asarray(START_SD * rng.normal(size=len(mode.vector)))
         key = jax.random.key(rng.integers(2**32))
-        self._state = State(key, position, jnp.asarray(mode.labels), jnp.asarray(np.log(0.2)))
-        self._blocks: list[Draws] = []
-        rates = 2 / (10 + np.arange(BLOCK)) ** 0.7
-        stretch = widening(self._advance(rates)[1][BLOCK // 10 :])
+        self._state = ChainState(key, position, jnp.asarray(mode.labels), jnp.asarray(np.log(0.2)))
+        self._segments: list[Draws] = []
+        rates = 2 / (10 + np.arange(SEGMENT)) ** 0.7
+        stretch = widening(self._advance(rates)[1][SEGMENT // 10 :])
         self._coordinates = self._coordinates._replace(root=self._coordinates.root @ stretch)
         self._state = self._state._replace(
             position=jnp.asarray(np.linalg.solve(stretch, self._state.position))
@@ -102,22 +102,22 @@ class Chain:
         self._advance(rates)
 
     def _advance(self, rates: np.ndarray) -> tuple[Draws, np.ndarray]:
-        self._state, drawn = _block(self._state, self.mode.problem, self._coordinates, self.target, rates)
+        self._state, drawn = _segment(self._state, self.mode.problem, self._coordinates, self.target, rates)
         return jax.device_get(drawn)
 
     def extend_to(self, length: int) -> list[Draws]:
-        while len(self._blocks) * BLOCK < length:
-            self._blocks.append(self._advance(rates=np.zeros(BLOCK))[0])
-        return self._blocks
+        while len(self._segments) * SEGMENT < length:
+            self._segments.append(self._advance(rates=np.zeros(SEGMENT))[0])
+        return self._segments
 
 
 @jax.jit
-def _block(
-    state: State, problem: Problem, coordinates: Coordinates, target: float, rates: Array
-) -> tuple[State, tuple[Draws, Array]]:
+def _segment(
+    state: ChainState, problem: Problem, coordinates: Coordinates, target: float, rates: Array
+) -> tuple[ChainState, tuple[Draws, Array]]:
     """`rates` are those of the step size's Robbins-Monro adaptation; zeros leave it fixed."""
 
-    def iteration(state: State, rate: Array) -> tuple[State, tuple[Draws, Array]]:
+    def iteration(state: ChainState, rate: Array) -> tuple[ChainState, tuple[Draws, Array]]:
         key, gibbs_key, nuts_key = jax.random.split(state.key, 3)
         points = problem.unpack(coordinates.vector(state.position)[0]).points
         labels = fields.relabel(gibbs_key, points, state.labels, problem.fields, SWEEPS)
@@ -134,6 +134,6 @@ def _block(
         end = kernel.sample(start, (), {})
         log_step = state.log_step + rate * (end.accept_prob - target)
         draw = Draws(coordinates.vector(end.z)[0], labels, end.diverging, end.accept_prob, end.num_steps)
-        return State(key, end.z, labels, log_step), (draw, end.z)
+        return ChainState(key, end.z, labels, log_step), (draw, end.z)
 
     return jax.lax.scan(iteration, state, rates)

@@ -14,21 +14,21 @@ from scipy.special import gammaln, softmax
 from irt.clustering.unfolding import fields as field_layer
 from irt.clustering.unfolding.model import (
     CLASS_CONCENTRATION,
-    Parameters,
     Problem,
+    Unknowns,
     disc,
     node_log_joint,
     pack,
     prepare,
 )
-from irt.clustering.unfolding.modes import GRID_SIZES, Mode, climb, distinct, log_mass, on_adequate_grid
+from irt.clustering.unfolding.modes import GRID_SIZES, LocalMode, climb, distinct, log_mass, on_adequate_grid
 from irt.models.family import Array
 
 STARTS = 20
 MIXTURE_STARTS = 6
 MAX_ROUNDS = 4
 ENOUGH_FINDS = 3
-# In log posterior. The search ranks by height on a coarse grid, so it keeps more than will prove close.
+# This margin of log posterior is wide, because the search ranks the peaks on a coarse grid.
 SEARCH_MARGIN = 12.0
 MAX_PEAKS = 6
 
@@ -43,7 +43,7 @@ class Mixture(NamedTuple):
 
 
 class Search(NamedTuple):
-    modes: list[Mode]
+    modes: list[LocalMode]
     """The distinct peaks that come near the best, by falling mass."""
     log_masses: np.ndarray
     starts: int
@@ -51,7 +51,7 @@ class Search(NamedTuple):
     """The starts that climbed about as high as the highest."""
 
 
-def plain_maps(values: np.ndarray, rng: np.random.Generator) -> list[Mode]:
+def plain_maps(values: np.ndarray, rng: np.random.Generator) -> list[LocalMode]:
     """The best few distinct peaks of plain unfolding."""
     problem = Problem(
         prepare(values), disc(GRID_SIZES[0]), np.zeros((values.shape[1], 2)), classes=1, fields=1
@@ -75,8 +75,8 @@ def _rough_maps(values: np.ndarray, rng: np.random.Generator) -> Iterator[np.nda
         yield np.r_[(directions * (peak - means)[:, None]).ravel(), peak, -0.3, -0.7]
 
 
-def class_mixture(plain: Mode, classes: int, rng: np.random.Generator) -> Mixture:
-    """Fitted to the students' likelihoods, since their estimated points are shrunk and look too tight."""
+def class_mixture(plain: LocalMode, classes: int, rng: np.random.Generator) -> Mixture:
+    """Fits classes to the students' likelihoods, since their estimated points are shrunk together."""
     grid = np.asarray(plain.problem.grid)
     likelihoods = np.asarray(_node_likelihoods(plain.vector, plain.problem), float)
     starts = likelihoods[rng.integers(len(likelihoods), size=(MIXTURE_STARTS, classes))] @ grid
@@ -130,7 +130,7 @@ def field_partition(points: np.ndarray, fields: int) -> np.ndarray:
 
 
 def search(
-    values: np.ndarray, plain: list[Mode], classes: int, fields: int, rng: np.random.Generator
+    values: np.ndarray, plain: list[LocalMode], classes: int, fields: int, rng: np.random.Generator
 ) -> Search:
     """The peaks of the full model.
 
@@ -161,7 +161,7 @@ def _random_mixture(classes: int, rng: np.random.Generator) -> Mixture:
     return Mixture(np.nan, np.full(classes, 1 / classes), centres, spread)
 
 
-def _full_mode(plain: Problem, vector: np.ndarray, mixture: Mixture, fields: int) -> Mode:
+def _full_mode(plain: Problem, vector: np.ndarray, mixture: Mixture, fields: int) -> LocalMode:
     before = plain.unpack(vector)
     middle = mixture.weights @ mixture.centres
     width = np.sqrt(mixture.spread**2 + mixture.weights @ np.mean((mixture.centres - middle) ** 2, axis=1))
@@ -169,7 +169,7 @@ def _full_mode(plain: Problem, vector: np.ndarray, mixture: Mixture, fields: int
     def contrasts(values: np.ndarray) -> Array:
         return ZeroSumTransform(1).inv(values - values.mean(axis=-1, keepdims=True))
 
-    start = Parameters(
+    start = Unknowns(
         points=before.points - middle * np.exp(before.log_reach),
         peak=before.peak,
         log_noise=before.log_noise,
