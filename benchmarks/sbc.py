@@ -15,7 +15,7 @@ from scipy.special import expit, log_softmax, logsumexp
 
 from irt import Item, Options, calibrate
 from irt.inference import calibration
-from irt.inference.blocks import patterns_of
+from irt.inference.packing import patterns_of
 from irt.models import FAMILIES
 from irt.models.item import log_probabilities
 from irt.simulation import draw_responses

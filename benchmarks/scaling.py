@@ -6,9 +6,9 @@ import jax
 import numpy as np
 
 from irt import Priors, Responses
-from irt.inference.blocks import pack, patterns_of
 from irt.inference.design import design_of
 from irt.inference.grid import nodes_for
+from irt.inference.packing import pack, patterns_of
 from irt.inference.posterior import Posterior
 from irt.inference.start import start_of
 from irt.simulation import draw_items, draw_responses

@@ -33,7 +33,7 @@ def items_table(items: Iterable[Item], D: float = 1) -> pd.DataFrame:
 
 def _unit(item: Item, D: float) -> float:
     """D exists to imitate the ogive, which therefore never carries it."""
-    return 1 if item.model == "ogive" else D
+    return D if item.family.logistic else 1
 
 
 def _reported(item: Item, vector: np.ndarray, D: float) -> dict[str, np.ndarray]:

@@ -3,29 +3,25 @@
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
+from typer import Option
 
 from flows.cli import options
 from irt.errors import Blocked, InputError
+from irt.models import FAMILIES, AnyModel, PolytomousModel
 
 if TYPE_CHECKING:
     from irt.analysis import Analysis
 
-ModelName = Literal["rasch", "1pl", "2pl", "3pl", "4pl", "5pl", "ogive", "grm", "gpcm"]
 Model = Annotated[
-    ModelName,
-    typer.Option(
-        case_sensitive=False, help="For items with two scores; grm or gpcm stands for --polytomous."
-    ),
+    AnyModel, Option(case_sensitive=False, help="For items with two scores, or as --polytomous.")
 ]
 Polytomous = Annotated[
-    Literal["grm", "gpcm"] | None,
-    typer.Option(case_sensitive=False, help="For items with more than two scores. By default grm."),
+    PolytomousModel | None, Option(case_sensitive=False, help="For items with more scores. By default grm.")
 ]
-Count = Annotated[int | None, typer.Option(rich_help_panel="Sampler, for each chain")]
-_MORE = "More tables"
+Count = Annotated[int | None, Option(rich_help_panel="Sampler, for each chain")]
+_more = partial(Option, rich_help_panel="More tables")
 
 
 def fit(
@@ -33,63 +29,42 @@ def fit(
     out: options.Out,
     model: Model = "2pl",
     polytomous: Polytomous = None,
-    group: Annotated[
-        str | None, typer.Option(metavar="COL", help="The column that makes the groups.")
-    ] = None,
+    group: Annotated[str | None, Option(metavar="COL", help="The column that makes the groups.")] = None,
     reference: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="The group at N(0, 1). By default the first in order.")
+        str | None, Option(metavar="LABEL", help="The group at N(0, 1). By default the first in order.")
     ] = None,
     items: options.Items = None,
-    fixed: Annotated[
-        Path | None, typer.Option(help="Item parameters to hold fixed. They set the scale.")
-    ] = None,
-    D: Annotated[float, typer.Option("--D", help="1 or 1.7, for --fixed and the tables written.")] = 1,
-    estimator: Annotated[Literal["wle", "ml", "map", "eap"], typer.Option(help="Of abilities.")] = "wle",
-    method: Annotated[
-        Literal["mcmc", "nuts", "map"], typer.Option(help="map is quick, and not gated.")
-    ] = "mcmc",
-    item_estimates: Annotated[
-        Literal["eap", "map"], typer.Option(help="Posterior means, or the mode.")
-    ] = "eap",
+    fixed: Annotated[Path | None, Option(help="Item parameters to hold fixed. They set the scale.")] = None,
+    D: Annotated[float, Option("--D", help="1 or 1.7, for --fixed and the tables written.")] = 1,
+    estimator: Annotated[Literal["wle", "ml", "map", "eap"], Option(help="Of abilities.")] = "wle",
+    method: Annotated[Literal["mcmc", "nuts", "map"], Option(help="map is quick, and not gated.")] = "mcmc",
+    item_estimates: Annotated[Literal["eap", "map"], Option(help="Posterior means, or the mode.")] = "eap",
     priors: Annotated[
-        Literal["default", "flat"], typer.Option(help="flat imitates maximum likelihood.")
+        Literal["default", "flat"], Option(help="flat imitates maximum likelihood.")
     ] = "default",
     prior: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=PRIOR", help="One prior, such as 'slope=half-normal(2)'. Repeatable."),
+        Option(metavar="NAME=PRIOR", help="One prior, such as 'slope=half-normal(2)'. Repeatable."),
     ] = None,
     informed_by: Annotated[
-        Path | None, typer.Option(help="Earlier item parameters, on which the difficulties' priors centre.")
+        Path | None, Option(help="Earlier item parameters, on which the difficulties' priors centre.")
     ] = None,
-    seed: Annotated[int | None, typer.Option(help="By default from the answers.")] = None,
+    seed: Annotated[int | None, Option(help="By default from the answers.")] = None,
     chains: Count = None,
     warmup: Count = None,
     draws: Count = None,
     max_draws: Count = None,
     thin: Count = None,
-    min_ess: Annotated[float, typer.Option(help="The gate's limit, which can only be raised.")] = 400,
-    attribute: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COL", help="Check DIF by this column. Repeatable.", rich_help_panel=_MORE),
-    ] = None,
-    plausible_values: Annotated[
-        int, typer.Option(min=0, max=100, help="Draws of each ability.", rich_help_panel=_MORE)
-    ] = 0,
-    predictive_draws: Annotated[
-        int,
-        typer.Option(
-            min=0, max=1000, help="Replicates for Bayesian p-values, such as 200.", rich_help_panel=_MORE
-        ),
-    ] = 0,
+    min_ess: Annotated[float, Option(help="The gate's limit, which can only be raised.")] = 400,
+    attribute: Annotated[list[str] | None, _more(metavar="COL", help="Check DIF by it. Repeatable.")] = None,
+    plausible_values: Annotated[int, _more(min=0, max=100, help="Draws of each ability.")] = 0,
+    predictive_draws: Annotated[int, _more(min=0, max=1000, help="For Bayesian p-values, such as 200.")] = 0,
     compare: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="MODEL", help="Compare by PSIS-LOO with this model. Repeatable.", rich_help_panel=_MORE
-        ),
+        list[str] | None, _more(metavar="MODEL", help="Compare by PSIS-LOO with this model. Repeatable.")
     ] = None,
     blank: Annotated[
         Literal["not-presented", "omitted"] | None,
-        typer.Option(help="What a blank means. Omitted is wrong; by default it is not presented."),
+        Option(help="What a blank means. Omitted is wrong; by default it is not presented."),
     ] = None,
     column: options.Columns = None,
     ignore: options.Ignore = None,
@@ -161,7 +136,7 @@ def fit(
 
 
 def models(model: str, polytomous: str | None) -> dict[str, Any]:
-    if model not in ("grm", "gpcm"):
+    if not FAMILIES[model].polytomous:
         return {"model": model} | ({"polytomous": polytomous} if polytomous else {})
     if polytomous not in (None, model):
         raise InputError(f"--model {model} and --polytomous {polytomous} contradict each other.")
@@ -170,21 +145,20 @@ def models(model: str, polytomous: str | None) -> dict[str, Any]:
 
 def _rivals(names: list[str]) -> list[str]:
     rivals = list(dict.fromkeys(name.lower() for name in names))
-    if unknown := [name for name in rivals if name not in get_args(ModelName)]:
-        raise InputError(f"--compare takes {', '.join(get_args(ModelName))}, not {unknown[0]}.")
+    if unknown := [name for name in rivals if name not in FAMILIES]:
+        raise InputError(f"--compare takes {', '.join(FAMILIES)}, not {unknown[0]}.")
     return rivals
 
 
 def _name(result: "Analysis") -> str:
-    """From the items, since `--items` and `--fixed` override the model that was asked for."""
+    """The name comes from the items, since `--items` and `--fixed` override the model that was asked for."""
     counts = Counter(sorted(item.model for item in result.fit.items.values()))
     return " + ".join(f"{count} {name}" if len(counts) > 1 else name for name, count in counts.items())
 
 
 def _named(priors: list[str]) -> dict[str, Any]:
-    named: dict[str, Any] = {
-        name.strip(): prior for name, _, prior in (text.partition("=") for text in priors)
-    }
+    pairs = (text.partition("=") for text in priors)
+    named: dict[str, Any] = {name.strip(): prior for name, _, prior in pairs}
     if len(named) < len(priors):
         raise InputError("--prior names one prior twice.")
     if "difficulties" in named:

@@ -4,39 +4,31 @@ import logging
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
+from typer import Argument, Option
 
 from irt.errors import InputError
+from irt.models import PolytomousModel
 
 log = logging.getLogger("vertiscale")
 
 
 def link(
-    source: Annotated[
-        Path, typer.Argument(metavar="FROM", help="Item parameters on the scale to be changed.")
-    ],
-    target: Annotated[Path, typer.Argument(metavar="TO", help="Item parameters on the scale to keep.")],
+    source: Annotated[Path, Argument(metavar="FROM", help="Item parameters on the scale to be changed.")],
+    target: Annotated[Path, Argument(metavar="TO", help="Item parameters on the scale to keep.")],
     method: Annotated[
         Literal["mean-mean", "mean-sigma", "haebara", "stocking-lord"] | None,
-        typer.Option(help="One method. By default all four are shown, and --out uses stocking-lord."),
+        Option(help="One method. By default all four are shown, and --out uses stocking-lord."),
     ] = None,
-    D: Annotated[
-        float, typer.Option("--D", help="The tables' D in logistic(D a (theta - b)): 1 or 1.7.")
-    ] = 1,
-    target_D: Annotated[float | None, typer.Option("--to-D", help="TO's own D, if it differs.")] = None,
+    D: Annotated[float, Option("--D", help="The tables' D in logistic(D a (theta - b)): 1 or 1.7.")] = 1,
+    target_D: Annotated[float | None, Option("--to-D", help="TO's own D, if it differs.")] = None,
     polytomous: Annotated[
-        Literal["grm", "gpcm"] | None,
-        typer.Option(help="For items with several steps and no model in their row."),
+        PolytomousModel | None, Option(help="For items with several steps and no model in their row.")
     ] = None,
-    exclude: Annotated[list[str] | None, typer.Option(help="An item that is no anchor. Repeatable.")] = None,
-    weights: Annotated[
-        Literal["uniform", "normal"], typer.Option(help="Of the points on [-4, 4].")
-    ] = "uniform",
-    points: Annotated[int, typer.Option(min=2, max=1000, help="Where the curves are compared.")] = 40,
-    symmetric: Annotated[
-        bool, typer.Option("--symmetric", help="Compare the curves on both scales.")
-    ] = False,
-    out: Annotated[Path | None, typer.Option(help="Write FROM's items on TO's scale, with TO's D.")] = None,
+    exclude: Annotated[list[str] | None, Option(help="An item that is no anchor. Repeatable.")] = None,
+    weights: Annotated[Literal["uniform", "normal"], Option(help="Of the points on [-4, 4].")] = "uniform",
+    points: Annotated[int, Option(min=2, max=1000, help="Where the curves are compared.")] = 40,
+    symmetric: Annotated[bool, Option("--symmetric", help="Compare the curves on both scales.")] = False,
+    out: Annotated[Path | None, Option(help="Write FROM's items on TO's scale, with TO's D.")] = None,
 ) -> None:
     """Print, as CSV, the A and B for which theta on TO's scale is A theta + B. Equal ids are one item."""
     from irt import files, linking

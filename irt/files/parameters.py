@@ -8,8 +8,7 @@ from irt.files.formats import read_table
 from irt.files.table import Source, Table
 from irt.files.text import TOTALS, canonical, fold, keyword, label, points
 from irt.marking.item_table import ID_HEADERS, parse_scores
-from irt.models import FAMILIES
-from irt.models.item import Item
+from irt.models.item import Item, ItemSpec
 from irt.tables import require_D
 
 _HEADERS = {
@@ -30,7 +29,7 @@ _ERRORS = re.compile(r"(^|[^a-z])(se|sd|s\.e|s\.d)([^a-z]|$)|^se[a-e]\d*$|err|ци
 
 
 def read_item_parameters(source: Source, D: float = 1, polytomous: str | None = None) -> dict[str, Item]:
-    """The newest version of each item, with logistic slopes multiplied by `D`.
+    """The newest version of each item in the file or frame `source`, with logistic slopes multiplied by `D`.
 
     Without a `model` column the family follows from the parameters given, and `polytomous` says
     whether b1, b2, ... are those of the GRM or of the GPCM.
@@ -89,10 +88,11 @@ def _item(cells: dict[str, str], D: float, polytomous: str | None, has_slopes: b
     slope = _number(cells, "a")
     if slope is None and fold(cells["model"] or model) not in ("rasch", "pcm"):
         raise InputError("the slope a is missing.")
-    slope = (1.0 if slope is None else slope) * (1 if model == "ogive" else D)
+    family = ItemSpec(cells["item_id"], model).family
+    slope = (1.0 if slope is None else slope) * (D if family.logistic else 1)
     if model == "rasch" and slope != 1:
         model = "1pl"
-    for name in FAMILIES[model].shape if model in FAMILIES else ():
+    for name in family.shape:
         if _number(cells, name) is None and cells["model"]:
             raise InputError(f"a {model} item needs a value for {name}.")
     return Item(

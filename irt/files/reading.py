@@ -2,17 +2,16 @@
 
 import codecs
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from irt.errors import InputError
 from irt.files.text import canonical, fold, keyword
+from irt.models import BinaryModel, PolytomousModel
 from irt.settings import Settings
 
 ROLES = ("student_id", "subject", "wave", "grade", "form", "attempt", "item_id", "response")
-Model = Literal["rasch", "1pl", "2pl", "3pl", "4pl", "5pl", "ogive"]
-Polytomous = Literal["grm", "gpcm"]
 
 
 def _as_list(value: object) -> object:
@@ -67,8 +66,8 @@ class Reading(Settings):
     retakes: Literal["stop", "first", "last"] = "stop"
     min_answers: int = Field(default=1, ge=1)
     min_answers_to_calibrate: int = Field(default=1, ge=1)
-    model: Model = "2pl"
-    polytomous: Polytomous = "grm"
+    model: BinaryModel = "2pl"
+    polytomous: PolytomousModel = "grm"
 
     @field_validator("model", "polytomous", mode="before")
     @classmethod
@@ -88,9 +87,6 @@ class Reading(Settings):
 
     def model_for(self, categories: int) -> str:
         return self.polytomous if categories > 2 else self.model
-
-
-MODELS: tuple[str, ...] = (*get_args(Model), *get_args(Polytomous))
 
 
 def codec_name(encoding: str) -> str:

@@ -1,13 +1,13 @@
 """The one place that imports ArviZ."""
 
 import warnings
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
-import platformdirs
-from filelock import FileLock
-
-# The day's first import renames a stamp file in this folder, and fails if another process does so at once.
-with FileLock(platformdirs.user_cache_path("arviz", "arviz") / "import.lock"), warnings.catch_warnings():
-    warnings.simplefilter("ignore", FutureWarning)  # Its notice about version 1, which needs Python 3.12.
-    import arviz as az
+# Importing ArviZ writes a stamp file in the user's cache folder, and fails if that cannot be written or if
+# another process does the same at once. So it gets a folder of its own.
+with TemporaryDirectory() as _folder, patch("platformdirs.user_cache_dir", return_value=_folder):  # noqa: SIM117
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # It announces version 1.
+        import arviz as az
 
 __all__ = ["az"]

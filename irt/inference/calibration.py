@@ -1,43 +1,35 @@
 """Calibration: groups' responses in, a fit with its gates out."""
 
 import hashlib
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import jax
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from irt.connectivity import connectivity_gate
 from irt.errors import Blocked, InputError
 from irt.gates import Gate, at_most, blocking
-from irt.inference.blocks import Patterns, pack, pack_sample, patterns_of
 from irt.inference.design import Design, design_of
-from irt.inference.grid import Summit, check_grid, mode_on_sound_grid, nodes_for
+from irt.inference.grid import ModeOnGrid, check_grid, mode_on_sound_grid, nodes_for
 from irt.inference.mode import TOLERANCE, find_mode
+from irt.inference.model import prior_draws
 from irt.inference.options import MIN_CHAINS, Options
-from irt.inference.parameters import Parameters, with_one_slope
+from irt.inference.packing import Patterns, pack, pack_sample, patterns_of
+from irt.inference.parameters import Parameters
 from irt.inference.posterior import Posterior
-from irt.inference.prior_draws import prior_draws
 from irt.inference.result import Fit
 from irt.inference.start import start_of
 from irt.models.item import Item
 from irt.responses import MISSING, Responses
 
-DEFAULTS = Options()
+_DEFAULTS = Options()
 # The curvature is a dense matrix, and each group has its own table of every item's curves.
 MAX_PARAMETERS, MAX_CELLS = 6000, 200_000
-_NOT_GATED = Gate(
-    "convergence", math.nan, math.nan, "warn", "Not gated: this is a mode, which cannot be promoted."
-)
-
-
-class _Origin(NamedTuple):
-    seed: int
-    fingerprint: str
+_NOT_GATED = "Not gated: this is a mode, which cannot be promoted."
 
 
 def calibrate(
@@ -46,15 +38,17 @@ def calibrate(
     fixed: Mapping[str, Item] | None = None,
     reference: str | None = None,
     common_slope: float | None = None,
-    options: Options = DEFAULTS,
+    options: Options = _DEFAULTS,
 ) -> Fit:
-    """`fixed` items set the scale. Without them the `reference` group, by default the first, is N(0, 1).
+    """Estimates the items, and each group's mean and SD, from the responses of `groups`, by label.
 
-    A disconnected design raises Blocked. Chains that do not converge do not raise: see the fit's gates.
+    `fixed` items keep their values and set the scale. Without them the `reference` group, by default the
+    first, is N(0, 1). `common_slope` fixes the slope of 1PL items. `options` holds the priors and the
+    sampler. A disconnected design raises Blocked. Chains that do not converge only fail the fit's gates.
     """
     design = _design(groups, fixed or {}, reference, common_slope, options)
     patterns = [patterns_of(test) for test in design.groups.values()]
-    origin = _origin(design, patterns, options)
+    seed, fingerprint = _seed_and_fingerprint(design, patterns, options)
     start = start_of(design, patterns)
     is_mode = options.method == "map"
     width = MIN_CHAINS if is_mode else max(options.sampler.chains, MIN_CHAINS)
@@ -62,20 +56,25 @@ def calibrate(
     posterior = Posterior(design, packed, nodes_for(start.sharpest), width, is_mode, sample)
     # The products are small, so the BLAS's threads would only compete with the likelihood's.
     with jax.enable_x64(True), threadpool_limits(1, "blas"):
-        summit = mode_on_sound_grid(posterior, start.vector[design.free_slots])
-        fit = _mode_fit(summit, origin) if is_mode else _sampled_fit(summit, options, origin)
+        found = mode_on_sound_grid(posterior, start.vector[design.free_slots])
+        fit = _mode_fit(found) if is_mode else _sampled_fit(found, options, seed)
     order = dict.fromkeys(item_id for test in groups.values() for item_id in test.item_ids)
     items = {item_id: fit.items[item_id] for item_id in order if item_id in fit.items}
-    return replace(fit, items=items, log_likelihood=summit.log_likelihood)
+    return replace(fit, items=items, log_likelihood=found.log_likelihood, seed=seed, fingerprint=fingerprint)
 
 
-def prior_fit(groups: Mapping[str, Responses], *, options: Options = DEFAULTS, draws: int = 200) -> Fit:
-    """Draws from the prior for the design of `groups`, in the form of a fit. It has no gates."""
+def prior_fit(groups: Mapping[str, Responses], *, options: Options = _DEFAULTS, draws: int = 200) -> Fit:
+    """Makes `draws` draws from `options.priors` for the items and `groups`, as a fit without gates."""
     design = _design(groups, {}, None, None, options)
-    parameters, origin = Parameters(design), _origin(design, [], options)
+    if "flat" in (design.structure.slope.kind, design.structure.location.kind, options.priors.groups):
+        raise InputError("A flat prior cannot be drawn from. State proper priors.")
+    parameters, (seed, fingerprint) = Parameters(design), _seed_and_fingerprint(design, [], options)
     with jax.enable_x64(True):
-        values = prior_draws(design, origin.seed, draws)[None, :, list(parameters.slots.values())]
-    return _summary(parameters, *_moments(values), values, "prior", origin)
+        drawn = prior_draws(design.structure, design.arrays, jax.random.split(jax.random.key(seed), draws))
+    values = np.asarray(drawn)[None, :, list(parameters.slots.values())]
+    return parameters.as_fit(
+        *_moments(values), draws=values, method="prior", seed=seed, fingerprint=fingerprint
+    )
 
 
 def _design(
@@ -92,14 +91,9 @@ def _design(
     if blocking([connected]):
         raise Blocked(connected.detail, [connected])
     design = design_of(tests, fixed, reference, common_slope, options.priors)
-    for count, most, what in (
-        (len(design.free_slots), MAX_PARAMETERS, "free parameters"),
-        (
-            sum(spec.categories for test in tests.values() for spec in test.items),
-            MAX_CELLS,
-            "groups x scores",
-        ),
-    ):
+    cells = sum(spec.categories for test in tests.values() for spec in test.items)
+    sizes = (len(design.free_slots), MAX_PARAMETERS, "free parameters"), (cells, MAX_CELLS, "groups x scores")
+    for count, most, what in sizes:
         if count > most:
             raise InputError(
                 f"This calibration has {count:,} {what}, and the limit is {most:,}. Calibrate a part of "
@@ -109,85 +103,61 @@ def _design(
 
 
 def _answered(test: Responses) -> Responses:
-    """Without empty rows and columns, and sorted by id, so that the order of columns cannot matter."""
-    items = sorted(
-        (item_id, column) for column, (item_id, count) in enumerate(test.answered.items()) if count
-    )
-    columns = [column for _, column in items]
+    """Drops empty rows and columns, and sorts the items by id, so that the order of columns cannot matter."""
+    columns = [column for column, count in enumerate(test.answered.values()) if count]
+    columns.sort(key=test.item_ids.__getitem__)
     categories = test.categories.take(columns, axis=1)
-    return Responses(
-        tuple(test.items[column] for column in columns), categories[(categories != MISSING).any(axis=1)]
-    )
+    items = tuple(test.items[column] for column in columns)
+    return Responses(items, categories[(categories != MISSING).any(axis=1)])
 
 
-def _origin(design: Design, patterns: Sequence[Patterns], options: Options) -> _Origin:
+def _seed_and_fingerprint(design: Design, patterns: Sequence[Patterns], options: Options) -> tuple[int, str]:
     """Hashes all that defines the posterior. Limits and budgets stay out: changing them reseeds nothing."""
-    specs = {label: test.items for label, test in design.groups.items()}
-    fixed = [(item.model, item.vector.tolist()) for item in design.fixed.values()]
-    stated = specs, list(design.fixed), fixed, design.parents, float(design.arrays.common_slope)
-    digest = hashlib.sha256(f"{stated!r} {options.priors.model_dump_json()}".encode())
+    stated = {
+        "groups": {label: test.item_ids for label, test in design.groups.items()},
+        "items": {item_id: [spec.model, *map(float, spec.scores)] for item_id, spec in design.specs.items()},
+        "fixed": {item_id: item.vector.tolist() for item_id, item in design.fixed.items()},
+        "parents": design.parents,
+        "common_slope": float(design.arrays.common_slope),
+        "priors": options.priors.model_dump(),
+    }
+    digest = hashlib.sha256(json.dumps(stated).encode())
     for categories, weight in patterns:
         digest.update(np.ascontiguousarray(categories).data)
         digest.update(weight.astype("<i8").data)
     fingerprint = digest.hexdigest()
-    return _Origin(int(fingerprint[:8], 16) if options.seed is None else options.seed, fingerprint)
+    return int(fingerprint[:8], 16) if options.seed is None else options.seed, fingerprint
 
 
-def _mode_fit(summit: Summit, origin: _Origin) -> Fit:
-    parameters, mode = Parameters(summit.posterior.design), summit.mode
-    fit = _summary(parameters, parameters.at(mode.point), parameters.covariance_at(mode), None, "map", origin)
-    return replace(fit, gates=(_NOT_GATED, _mode_gate(mode.remaining), summit.gate))
+def _mode_fit(found: ModeOnGrid) -> Fit:
+    parameters, mode = Parameters(found.posterior.design), found.mode
+    gates = (
+        Gate("convergence", math.nan, math.nan, "warn", _NOT_GATED),
+        _mode_gate(mode.remaining),
+        found.gate,
+    )
+    return parameters.as_fit(parameters.at(mode.point), parameters.covariance_at(mode), gates=gates)
 
 
-def _sampled_fit(summit: Summit, options: Options, origin: _Origin) -> Fit:
+def _sampled_fit(found: ModeOnGrid, options: Options, seed: int) -> Fit:
     from irt.inference.sampling import sample  # It loads ArviZ, which a mode does not need.
 
-    posterior, mode = summit.posterior, summit.mode
+    posterior, mode = found.posterior, found.mode
     parameters = Parameters(posterior.design)
-    drawn = sample(
-        np.random.default_rng(origin.seed), posterior, mode, options, bool(blocking([summit.gate]))
-    )
+    run = sample(np.random.default_rng(seed), posterior, mode, options, bool(blocking([found.gate])))
     # The chains may have found their mass away from the mode that the grid was chosen for.
-    gates = [*drawn.gates, check_grid(posterior, drawn.mean, mode.root)[1]]
-    values, covariance = _moments(drawn.draws)
+    gates = (*run.gates, check_grid(posterior, run.mean, mode.root)[1])
+    values, covariance = _moments(run.draws)
     if options.item_estimates == "map":
         stated = find_mode(replace(posterior, as_stated=True), mode.point, mode.root)
-        values = parameters.at(stated.point)
-        gates.append(_mode_gate(stated.remaining))
-    fit = _summary(parameters, values, covariance, drawn.draws, options.method, origin)
-    return replace(fit, diagnostics=drawn.diagnostics, attempts=drawn.attempts, gates=tuple(gates))
+        values, gates = parameters.at(stated.point), (*gates, _mode_gate(stated.remaining))
+    fit = parameters.as_fit(values, covariance, draws=run.draws, method=options.method, gates=gates)
+    return replace(fit, diagnostics=run.diagnostics, attempts=run.attempts)
 
 
 def _moments(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     pooled = draws.reshape(-1, draws.shape[-1])
     return pooled.mean(axis=0), np.atleast_2d(np.cov(pooled, rowvar=False))
-
-
-def _summary(
-    parameters: Parameters,
-    values: np.ndarray,
-    covariance: np.ndarray,
-    draws: np.ndarray | None,
-    method: str,
-    origin: _Origin,
-) -> Fit:
-    items, groups = parameters.estimates(values, covariance)
-    items, common_slope = with_one_slope(items, parameters.design)
-    return Fit(
-        items=items,
-        fixed=frozenset(parameters.design.fixed),
-        groups=groups,
-        covariance=pd.DataFrame(covariance, parameters.names, parameters.names),
-        draws=draws,
-        diagnostics=pd.DataFrame(columns=["r_hat", "ess_bulk", "ess_tail"], dtype=float),
-        attempts=(),
-        gates=(),
-        log_likelihood=math.nan,
-        common_slope=common_slope,
-        method=method,
-        seed=origin.seed,
-        fingerprint=origin.fingerprint,
-    )
 
 
 def _mode_gate(remaining: float) -> Gate:

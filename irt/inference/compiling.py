@@ -2,6 +2,7 @@
 
 import hashlib
 import uuid
+import zlib
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cache, partial, wraps
@@ -36,14 +37,14 @@ def compiled(function: Callable[..., Array]) -> Callable[..., Array]:
         path = _CACHE / "traces" / hashlib.sha256(key.encode()).hexdigest()
         if not jax.config.values["jax_enable_compilation_cache"]:
             return function(static, *arguments)
-        with suppress(OSError):
-            return jax.export.deserialize(bytearray(path.read_bytes())).call(*leaves)
+        with suppress(OSError, zlib.error):  # zlib's checksum finds a damaged file, which is then replaced.
+            return jax.export.deserialize(bytearray(zlib.decompress(path.read_bytes()))).call(*leaves)
         flat = jax.jit(lambda *leaves: function(static, *jax.tree.unflatten(tree, leaves)))
         traced = jax.export.export(flat)(*shapes).serialize()
         with suppress(OSError):  # A cache that cannot be written only costs time.
             path.parent.mkdir(parents=True, exist_ok=True)
             draft = path.with_name(uuid.uuid4().hex)
-            draft.write_bytes(traced)
+            draft.write_bytes(zlib.compress(traced))
             draft.replace(path)
         return jax.export.deserialize(traced).call(*leaves)
 
@@ -54,7 +55,6 @@ def compiled(function: Callable[..., Array]) -> Callable[..., Array]:
 def _code() -> str:
     """Changes with any code that a trace could depend on."""
     package = Path(__file__).parents[1]
-    sources = (
-        path.read_bytes() for part in ("inference", "models") for path in sorted(package.glob(f"{part}/*.py"))
-    )
+    paths = sorted([*package.glob("inference/*.py"), *package.glob("models/*.py")])
+    sources = map(Path.read_bytes, paths)
     return f"{hashlib.sha256(b''.join(sources)).hexdigest()} {jax.__version__} {numpyro.__version__}"

@@ -29,11 +29,7 @@ def diagnose(draws: np.ndarray, names: Sequence[str]) -> pd.DataFrame:
     """r_hat, ess_bulk and ess_tail of draws[chain, draw, parameter], one row a parameter."""
     series = np.ascontiguousarray(np.moveaxis(draws, -1, 0))
     ess = {f"ess_{kind}": [az.ess(one, method=kind) for one in series] for kind in ("bulk", "tail")}
-    return pd.DataFrame(
-        {"r_hat": r_hat(draws), **ess},
-        index=pd.Index(names, name="parameter"),
-        dtype=float,
-    )
+    return pd.DataFrame({"r_hat": r_hat(draws), **ess}, pd.Index(names, name="parameter"), dtype=float)
 
 
 def ess_needed(chains: int, limits: ConvergenceLimits) -> float:
@@ -48,14 +44,10 @@ def convergence_gates(
     for name in ("ess_bulk", "ess_tail"):
         value, detail = _worst(diagnostics[name], sign=-1)
         gates.append(at_least(name, value, ess_needed(chains, limits), detail))
+    detail = f"{chains} chains were run, and `chains` must be {MIN_CHAINS} or more."
+    gates.append(at_least("chains", chains, MIN_CHAINS, detail))
     return [
         *gates,
-        at_least(
-            "chains",
-            chains,
-            MIN_CHAINS,
-            f"{chains} chains were run, and `chains` must be {MIN_CHAINS} or more.",
-        ),
         at_most("divergences", divergences, 0, f"{divergences} of the kept transitions diverged."),
     ]
 

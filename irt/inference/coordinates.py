@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irt.inference.design import Arrays, Bucket, GroupArrays, ItemArrays, Layout
+from irt.inference.design import Arrays, Bucket, GroupArrays, ItemArrays, Structure
 from irt.inference.priors import Prior
 from irt.models.family import Array, log_sigmoid
 
@@ -29,17 +29,17 @@ class Values(NamedTuple):
     log_jacobian: Array
 
 
-def constrain(layout: Layout, arrays: Arrays, vector: Array) -> Values:
+def constrain(structure: Structure, arrays: Arrays, vector: Array) -> Values:
     xp = vector.__array_namespace__()
-    common, common_jacobian = _slope(layout.slope, vector[..., 1])
+    common, common_jacobian = _slope(structure.slope, vector[..., 1])
     common = xp.where(arrays.common_free, common, arrays.common_slope)
     log_jacobian = common_jacobian * arrays.common_free
-    shift, ratio = xp.split(vector[..., 2 : layout.starts[0]], 2, axis=-1)
+    shift, ratio = xp.split(vector[..., 2 : structure.starts[0]], 2, axis=-1)
     mean, sd = place_groups(arrays.groups, shift, ratio)
     items = []
-    for bucket, own, start in zip(layout.buckets, arrays.items, layout.starts, strict=False):
+    for bucket, own, start in zip(structure.buckets, arrays.items, structure.starts, strict=False):
         rows = xp.split(vector[..., start : start + bucket.rows * bucket.size], bucket.rows, axis=-1)
-        values, jacobian = _item_values(layout, bucket, list(rows))
+        values, jacobian = _item_values(structure, bucket, list(rows))
         items.append(tie_slopes(bucket, own, values, common, sd))
         log_jacobian = log_jacobian + (jacobian * own.free).sum(axis=-1)
     return Values(vector[..., 0], common, shift, ratio, mean, sd, items, log_jacobian)
@@ -73,15 +73,14 @@ def on_common_scale(
 
 def _slope(prior: Prior, coordinate: Array) -> tuple[Array, Array]:
     """A flat prior allows a negative slope, as maximum likelihood does."""
-    xp = coordinate.__array_namespace__()
-    return (
-        (coordinate, xp.zeros_like(coordinate)) if prior.kind == "flat" else (xp.exp(coordinate), coordinate)
-    )
+    if prior.kind == "flat":
+        return coordinate, 0 * coordinate
+    return coordinate.__array_namespace__().exp(coordinate), coordinate
 
 
-def _item_values(layout: Layout, bucket: Bucket, rows: list[Array]) -> tuple[list[Array], Array]:
+def _item_values(structure: Structure, bucket: Bucket, rows: list[Array]) -> tuple[list[Array], Array]:
     xp = rows[0].__array_namespace__()
-    slope, log_jacobian = _slope(layout.slope, rows[0])
+    slope, log_jacobian = _slope(structure.slope, rows[0])
     log_jacobian = log_jacobian * (bucket.family.slope == "free")
     intercepts = rows[1 : bucket.categories]
     if bucket.family.ordered:
@@ -107,10 +106,12 @@ def slope_coordinate(prior: Prior, slope: float) -> float:
     return slope if prior.kind == "flat" else float(np.log(slope))
 
 
-def item_coordinates(layout: Layout, bucket: Bucket, slope: float, intercepts: np.ndarray) -> np.ndarray:
+def item_coordinates(
+    structure: Structure, bucket: Bucket, slope: float, intercepts: np.ndarray
+) -> np.ndarray:
     """The coordinates of an item with this slope and these intercepts, and an ordinary shape."""
     if bucket.family.ordered:
         gaps = np.log(np.expm1(-_GAP_SHARPNESS * np.diff(intercepts))) / _GAP_SHARPNESS
         intercepts = np.array([intercepts[len(gaps) // 2], *gaps])
     shape = [{"c": -1.4, "d": 2.8, "e": 0.0}[name] for name in bucket.family.shape]
-    return np.array([slope_coordinate(layout.slope, slope), *intercepts, *shape])
+    return np.array([slope_coordinate(structure.slope, slope), *intercepts, *shape])

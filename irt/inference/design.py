@@ -7,7 +7,8 @@ program serves many of them.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import accumulate, groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -43,11 +44,11 @@ class Bucket(NamedTuple):
 
     @property
     def rows(self) -> int:
-        """Parameters an item."""
+        """The number of parameters of each item."""
         return self.categories + len(self.family.shape)
 
 
-class Layout(NamedTuple):
+class Structure(NamedTuple):
     """All that compilation depends on. The padded vector holds, in order: the centre of the log slopes, the
     common slope, each group's shift, each group's log SD ratio, then [parameter, item] of each bucket."""
 
@@ -63,9 +64,8 @@ class Layout(NamedTuple):
     @property
     def starts(self) -> list[int]:
         """Where each bucket begins in the padded vector, and then its length."""
-        return np.cumsum(
-            [2 + 2 * self.groups, *(bucket.rows * bucket.size for bucket in self.buckets)]
-        ).tolist()
+        sizes = [2 + 2 * self.groups, *(bucket.rows * bucket.size for bucket in self.buckets)]
+        return list(accumulate(sizes))
 
 
 class GroupArrays(NamedTuple):
@@ -76,7 +76,7 @@ class GroupArrays(NamedTuple):
     lineage: Array
     """[group, group]: 1 for itself and each ancestor."""
     origin: Array
-    """Where a shift of 0 puts it: at its bank anchors, which may lie far from 0."""
+    """A shift of 0 puts the group at its bank anchors, which may lie far from 0."""
     ratio_scale: Array
 
 
@@ -87,6 +87,7 @@ class ItemArrays(NamedTuple):
     fixed: Array
     """[parameter, item], on the common scale."""
     home: Array
+    """The group with most responses to the item, in whose units its priors hold."""
     on_difficulty: Array
     on_common_scale: Array
     location_mean: Array
@@ -109,8 +110,8 @@ class Design:
     specs: dict[str, ItemSpec]
     fixed: dict[str, Item]
     parents: dict[int, int]
-    """Of each group but a reference, parents first."""
-    layout: Layout
+    """The parent of each group except a reference group. Parents come before their children."""
+    structure: Structure
     arrays: Arrays
     places: dict[str, tuple[int, int]]
     """The bucket of each item, and its place there."""
@@ -120,7 +121,7 @@ class Design:
     @property
     def cell_count(self) -> int:
         """The table's last row is all zero, and stands for a missing answer."""
-        return 1 + sum(bucket.categories * bucket.pairs for bucket in self.layout.buckets)
+        return 1 + sum(bucket.categories * bucket.pairs for bucket in self.structure.buckets)
 
     @property
     def free_ids(self) -> list[str]:
@@ -133,19 +134,17 @@ class Design:
     def slots(self, item_id: str) -> np.ndarray:
         """Where the item's parameters lie in the padded vector."""
         number, place = self.places[item_id]
-        bucket = self.layout.buckets[number]
-        return self.layout.starts[number] + place + bucket.size * np.arange(bucket.rows)
-
-    def padded(self, points: np.ndarray) -> np.ndarray:
-        vectors = np.zeros((*points.shape[:-1], self.layout.starts[-1]))
-        vectors[..., self.free_slots] = points
-        return vectors
+        bucket = self.structure.buckets[number]
+        return self.structure.starts[number] + place + bucket.size * np.arange(bucket.rows)
 
     @cached_property
     def free_slots(self) -> np.ndarray:
-        groups, buckets = self.arrays.groups, list(zip(self.layout.buckets, self.arrays.items, strict=True))
+        groups, buckets = (
+            self.arrays.groups,
+            list(zip(self.structure.buckets, self.arrays.items, strict=True)),
+        )
         own_slopes = any(bucket.family.slope == "free" and items.free.any() for bucket, items in buckets)
-        free: list[Array] = [[own_slopes and self.layout.slope.estimated, self.arrays.common_free]]
+        free: list[Array] = [[own_slopes and self.structure.slope.estimated, self.arrays.common_free]]
         free += [groups.shift_free, groups.ratio_free]
         for bucket, items in buckets:
             free += [items.free & (bucket.family.slope == "free"), np.tile(items.free, bucket.rows - 1)]
@@ -159,7 +158,7 @@ def design_of(
     common_slope: float | None,
     priors: Priors,
 ) -> Design:
-    """For connected groups, each holding only items that it answered."""
+    """The groups must be connected, and each must hold only items that it answered."""
     tests = list(groups.values())
     specs = _specs(tests, fixed)
     fixed = {item_id: fixed[item_id] for item_id in specs if item_id in fixed}
@@ -168,14 +167,10 @@ def design_of(
     items, places = [], {}
     cells: list[dict[str, np.ndarray]] = [{} for _ in tests]
     first_cell = 0
-    for (model, categories), same in groupby(sorted(specs.values(), key=_kind), key=_kind):
+    kind = attrgetter("model", "categories")
+    for (model, categories), same in groupby(sorted(specs.values(), key=kind), key=kind):
         members = list(same)
-        pairs = [
-            (place, group)
-            for place, spec in enumerate(members)
-            for group, test in enumerate(tests)
-            if spec.item_id in test.answered
-        ]
+        pairs = np.argwhere([[spec.item_id in test.answered for test in tests] for spec in members])
         bucket = Bucket(model, categories, padded(len(members)), padded(len(pairs)))
         places.update({spec.item_id: (len(buckets), place) for place, spec in enumerate(members)})
         for pair, (place, group) in enumerate(pairs):
@@ -185,19 +180,18 @@ def design_of(
         items.append(_item_arrays(bucket, members, pairs, tests, fixed, priors))
 
     slopes = {spec.family.slope for spec in specs.values() if spec.item_id not in fixed}
-    if common_slope is None:
-        common_slope = _banked_common_slope(fixed)
+    banked = {item.slope for item in fixed.values() if item.family.slope == "common"}
+    if common_slope is None and len(banked) == 1:
+        (common_slope,) = banked
     group_arrays = _group_arrays(tests, fixed, parents, in_logits="unit" in slopes)
     stated = {name: Prior.parse(getattr(priors, name)) for name in ("slope", "location", "c", "d", "e")}
-    layout = Layout(len(group_arrays.origin), tuple(buckets), group_priors=priors.groups != "flat", **stated)
+    structure = Structure(
+        len(group_arrays.origin), tuple(buckets), group_priors=priors.groups != "flat", **stated
+    )
     common_free = np.bool_("common" in slopes and common_slope is None)
     arrays = Arrays(group_arrays, tuple(items), common_free, np.float64(common_slope or 1))
     ordered = [[own[item_id] for item_id in test.item_ids] for own, test in zip(cells, tests, strict=True)]
-    return Design(dict(groups), specs, fixed, parents, layout, arrays, places, ordered)
-
-
-def _kind(spec: ItemSpec) -> tuple[str, int]:
-    return spec.model, spec.categories
+    return Design(dict(groups), specs, fixed, parents, structure, arrays, places, ordered)
 
 
 def _specs(tests: Sequence[Responses], fixed: Mapping[str, Item]) -> dict[str, ItemSpec]:
@@ -211,11 +205,6 @@ def _specs(tests: Sequence[Responses], fixed: Mapping[str, Item]) -> dict[str, I
                 f"{spec.model} with scores {spec.scores} in another. A changed item needs a new id."
             )
     return specs
-
-
-def _banked_common_slope(fixed: Mapping[str, Item]) -> float | None:
-    slopes = {item.slope for item in fixed.values() if item.family.slope == "common"}
-    return slopes.pop() if len(slopes) == 1 else None
 
 
 def _parents(tests: Sequence[Responses], fixed: Mapping[str, Item], reference: int) -> dict[int, int]:
@@ -255,14 +244,14 @@ def _group_arrays(
 def _item_arrays(
     bucket: Bucket,
     members: Sequence[ItemSpec],
-    pairs: Sequence[tuple[int, int]],
+    pairs: np.ndarray,
     tests: Sequence[Responses],
     fixed: Mapping[str, Item],
     priors: Priors,
 ) -> ItemArrays:
     size, steps = bucket.size, bucket.categories - 1
     mean, sd = Prior.parse(priors.location).arguments or (0.0, 0.0)
-    pair_item, pair_group = np.pad(np.array(pairs), ((0, bucket.pairs - len(pairs)), (0, 0))).T
+    pair_item, pair_group = np.pad(pairs, ((0, bucket.pairs - len(pairs)), (0, 0))).T
     arrays = ItemArrays(
         free=np.zeros(size, bool),
         fixed=np.ones((bucket.rows, size)),
@@ -283,9 +272,7 @@ def _item_arrays(
         if spec.item_id in priors.difficulties:
             stated = np.array(priors.difficulties[spec.item_id])
             if len(stated) != steps:
-                raise InputError(
-                    f"Item {spec.item_id} has {steps} difficulties, but priors for {len(stated)}."
-                )
+                raise InputError(f"Item {spec.item_id} has {steps} steps, but priors for {len(stated)}.")
             arrays.location_mean[:, place], arrays.location_sd[:, place] = stated.T
             arrays.on_difficulty[place] = arrays.on_common_scale[place] = True
     return arrays

@@ -13,11 +13,11 @@ from irt.inference.posterior import Posterior
 _REACH = 5.0
 # Summing a normal curve at this many of its SDs apart errs by at most 3e-4, in either direction.
 _SPACING = 1.5
-_MOST_NODES = 512
-_MOST_SHIFT = 0.1
+_MAX_NODES = 512
+_MAX_SHIFT = 0.1
 
 
-class Summit(NamedTuple):
+class ModeOnGrid(NamedTuple):
     posterior: Posterior
     mode: Mode
     log_likelihood: float
@@ -30,19 +30,19 @@ def nodes_for(information: float) -> np.ndarray:
 
 
 def _nodes(reach: float, spacing: float) -> np.ndarray:
-    return np.linspace(-reach, reach, min(max(8 * math.ceil(2 * reach / spacing / 8), 24), _MOST_NODES))
+    return np.linspace(-reach, reach, min(max(8 * math.ceil(2 * reach / spacing / 8), 24), _MAX_NODES))
 
 
-def mode_on_sound_grid(posterior: Posterior, point: np.ndarray) -> Summit:
+def mode_on_sound_grid(posterior: Posterior, point: np.ndarray) -> ModeOnGrid:
     """Refines the grid until one that is twice as fine and twice as wide would hardly move the mode."""
     for _ in range(4):
         mode = find_mode(posterior, point)
-        summit = Summit(posterior, mode, *check_grid(posterior, mode.point, mode.root))
-        if summit.gate.value < _MOST_SHIFT / 2 or len(posterior.nodes) == _MOST_NODES:
+        found = ModeOnGrid(posterior, mode, *check_grid(posterior, mode.point, mode.root))
+        if found.gate.value < _MAX_SHIFT / 2 or len(posterior.nodes) == _MAX_NODES:
             break
         nodes, point = posterior.nodes, mode.point
         posterior = replace(posterior, nodes=_nodes(nodes[-1] + 1, (nodes[1] - nodes[0]) / 1.2))
-    return summit
+    return found
 
 
 def check_grid(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> tuple[float, Gate]:
@@ -53,6 +53,6 @@ def check_grid(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> tup
         f"A grid finer and wider than {len(posterior.nodes)} abilities moves the estimates by {shift:.2g} "
         "posterior SDs."
     )
-    if not shift <= _MOST_SHIFT:
+    if not shift <= _MAX_SHIFT:
         detail += " Some item is extremely steep: look for a column that repeats another, or holds a total."
-    return log_likelihood, at_most("grid", shift, _MOST_SHIFT, detail)
+    return log_likelihood, at_most("grid", shift, _MAX_SHIFT, detail)

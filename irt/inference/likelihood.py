@@ -3,26 +3,37 @@
 It sees only tables of log-probabilities, so it serves every family. All chains share one matrix product.
 """
 
+import os
+from collections import Counter
 from collections.abc import Callable
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from irt.inference.blocks import Packed, Stack
 from irt.inference.compiling import compiled
+from irt.inference.packing import Packed, Stack
 from irt.models.family import Array
 
 Precision = Literal["float32", "float64"]
 
 # float32 errs by about 2e-6 a pattern, and a pattern's error counts once for each student who gave it.
-_MOST_SQUARED_WEIGHTS = 5e6
-# float64 ends at exp(-708).
-_MOST_LOG_RANGE = 600
+_MAX_SQUARED_WEIGHTS = 5e6
+# float64 underflows at exp(-708).
+_MAX_LOG_RANGE = 600
 # Far below this a float32 is subnormal, and NumPy's arithmetic many times slower.
 _NEGLIGIBLE = -60.0
+# Work is counted in patterns. In NumPy a tile costs a few hundred more than it holds.
+_TILE_WORK = 300
+_WORK_TO_COMPILE = 800_000
+_WORK_TO_SHARE = 8000
+# Horner's rule is unrolled, and on a long test it overflows.
+_MAX_LINEAR_NODES = 64
+
+_POOL = ThreadPoolExecutor(os.cpu_count(), "likelihood")
 
 
 class Summed(NamedTuple):
@@ -30,11 +41,6 @@ class Summed(NamedTuple):
     """[chain, pattern]: the log-likelihood."""
     spread: Callable[[], tuple[Array, Array]]
     """The expected students at each node: of those with each difference, and of all."""
-
-
-def precision_for(packed: Packed) -> Precision:
-    squared_weights = sum(np.square(stack.weight).sum() for stack in packed.stacks)
-    return "float32" if squared_weights < _MOST_SQUARED_WEIGHTS else "float64"
 
 
 def marginal(
@@ -51,8 +57,8 @@ def marginal(
     by_cell = tables.transpose(1, 0, 2)
     offset = xp.broadcast_to(packed.offset[:, None, None] / len(nodes), by_cell.shape)
 
-    def add(stack: Stack, summed: Callable[..., Array], block: Array, totals: Array) -> tuple[Array, Array]:
-        differs, weight, given, usual, base_cells = (part[block] for part in stack[2:])
+    def add(stack: Stack, summed: Callable[..., Array], tile: Array, totals: Array) -> tuple[Array, Array]:
+        differs, weight, given, usual, base_cells = (part[tile] for part in stack[2:])
         base = by_cell[base_cells].sum(axis=0) + log_weights
         each, spread = summed(by_cell[given] - by_cell[usual], base, differs, weight, precision)
         if not with_counts:
@@ -66,8 +72,8 @@ def marginal(
     for stacks, summed in ((packed.booklets, _linear if linear else _general), (packed.ragged, _general)):
         for stack in stacks:
             if xp is np:
-                for block in range(stack.start, stack.stop):
-                    totals = add(stack, summed, block, totals)
+                for tile in range(stack.start, stack.stop):
+                    totals = add(stack, summed, tile, totals)
             else:
                 # A GPU would otherwise multiply float32 with ten bits of precision.
                 with jax.default_matmul_precision("highest"):
@@ -77,9 +83,7 @@ def marginal(
 
 
 @compiled
-def compiled_marginal(
-    how: tuple[Precision, bool, bool], tables: Array, nodes: Array, packed: Packed
-) -> Array:
+def _jitted(how: tuple[Precision, bool, bool], tables: Array, nodes: Array, packed: Packed) -> Array:
     return marginal(tables, nodes, packed, *how)
 
 
@@ -100,7 +104,7 @@ def _general(changes: Array, base: Array, differs: Array, weight: Array, precisi
     """For changes[difference, chain, node] and base[chain, node]."""
     xp = changes.__array_namespace__()
     differs = differs.astype(precision)
-    # The base is shared by the block's students, so its rounding error would add up rather than cancel.
+    # The base is shared by the tile's students, so its rounding error would add up rather than cancel.
     rounded = base[..., None].astype(precision)
     remainder = (base[..., None] - rounded).astype(precision)
     joint = xp.tensordot(changes.astype(precision).transpose(1, 2, 0), differs, 1) + rounded
@@ -122,7 +126,7 @@ def _linear(changes: Array, base: Array, differs: Array, weight: Array, precisio
     lines = jnp.stack([changes[..., 0].T, (changes[..., -1] - changes[..., 0]).T / last])
     start, rise = jnp.tensordot(lines, differs, 1)
     top = base.max(axis=1, keepdims=True)
-    coefficients = jnp.where(top - base < _MOST_LOG_RANGE, jnp.exp(base - top), jnp.nan)
+    coefficients = jnp.where(top - base < _MAX_LOG_RANGE, jnp.exp(base - top), jnp.nan)
     log_area = jnp.log(jnp.polyval(coefficients.T[::-1, :, None], jnp.exp(rise), unroll=last + 1)) + top
 
     def spread() -> tuple[Array, Array]:
@@ -137,3 +141,52 @@ def _linear(changes: Array, base: Array, differs: Array, weight: Array, precisio
         return jnp.zeros_like(changes).at[..., ::last].set(ends), students.sum(axis=2).astype(float)
 
     return Summed(start + log_area, spread)
+
+
+class Marginals:
+    """Computes the likelihood in NumPy while there is little work, and then compiled, on every core.
+
+    Each choice follows from the data and the calls made, never from a clock, so a seed repeats its draws.
+    """
+
+    def __init__(self, packed: Packed, linear: bool) -> None:
+        self.packed, self.linear = packed, linear
+        squared_weights = sum(np.square(stack.weight).sum() for stack in packed.stacks)
+        self.precision: Precision = "float32" if squared_weights < _MAX_SQUARED_WEIGHTS else "float64"
+        self._work = sum(int(stack.stop) * (stack.weight.shape[1] + _TILE_WORK) for stack in packed.stacks)
+        self._calls: Counter[tuple] = Counter()
+
+    @cached_property
+    def _shares(self) -> list[Packed]:
+        """XLA leaves a loop over small tiles on one core, so threads each take a range of them."""
+        count = 2 ** int(np.clip(np.log(self._work / _WORK_TO_SHARE) // np.log(8) + 1, 0, 4))
+        packed = jax.device_put(self.packed)
+        return [jax.device_put(packed.share(number, count)) for number in range(count)]
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def __call__(self, tables: Array, nodes: np.ndarray, with_counts: bool) -> tuple[np.ndarray, Array]:
+        kind = tables.shape, with_counts
+        self._calls[kind] += 1
+        # One table belongs to a short search or a check, and a batch to the curvature or a chain.
+        expected = 200 if len(tables) > 1 else 5
+        if self._work * (self._calls[kind] + expected) < _WORK_TO_COMPILE:
+            return marginal(np.asarray(tables), nodes, self.packed, self.precision, with_counts)
+        if self.linear and len(nodes) <= _MAX_LINEAR_NODES:
+            quick = self._compiled(tables, nodes, with_counts, linear=True)
+            if np.isfinite(quick[0]).all():
+                return quick
+        return self._compiled(tables, nodes, with_counts, linear=False)
+
+    def _compiled(self, tables: Array, nodes: Array, with_counts: bool, linear: bool) -> tuple[Array, Array]:
+        def run(share: Packed) -> tuple[np.ndarray, np.ndarray]:
+            with jax.enable_x64(True):
+                log_likelihood, counts = _jitted((self.precision, with_counts, linear), tables, nodes, share)
+            return np.asarray(log_likelihood), np.asarray(counts if with_counts else 0)
+
+        first, *rest = self._shares
+        kind = tables.shape, with_counts, linear
+        self._calls[kind] += 1
+        # The first call compiles, which one thread should do for all.
+        others = (map if self._calls[kind] == 1 else _POOL.map)(run, rest)
+        log_likelihood, counts = map(sum, zip(run(first), *others, strict=True))
+        return np.asarray(log_likelihood), counts

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from irt.inference.curvature import hessian_at
+from irt.inference.curvature import hessian_at, surrogate_at
 from irt.inference.posterior import Posterior
-from irt.inference.surrogate import surrogate_at
 from irt.models.family import Array
 
 _ROUNDS = 6
@@ -26,16 +25,16 @@ class Mode(NamedTuple):
 
 
 def find_mode(posterior: Posterior, point: np.ndarray, root: np.ndarray | None = None) -> Mode:
-    """Quasi-Newton steps in coordinates whitened by the surrogate's cheap curvature, then Newton's own."""
+    """Takes quasi-Newton steps, whitened by the surrogate's cheap curvature, and then Newton steps."""
     if root is None:
         students = sum(map(len, posterior.design.groups.values()))
         counts = posterior.exact(posterior.repeated(point))[2]
         scale = np.eye(len(point)) / np.sqrt(students)
         root = _whitened(scale, surrogate_at(posterior, point, scale, counts).hessian)
     for _ in range(_ROUNDS):
-        point = _descend(posterior, point, root)
+        point = _quasi_newton(posterior, point, root)
         root = _whitened(root, hessian_at(posterior, point, root))
-        mode, moved = _polish(posterior, point, root)
+        mode, moved = _newton(posterior, point, root)
         point = mode.point
         if moved < 0.5 and mode.remaining < TOLERANCE:
             break
@@ -45,11 +44,11 @@ def find_mode(posterior: Posterior, point: np.ndarray, root: np.ndarray | None =
 def _whitened(root: np.ndarray, hessian: np.ndarray) -> np.ndarray:
     """Away from the mode, or under flat priors, some curvatures can be negative or nil."""
     values, vectors = np.linalg.eigh(np.nan_to_num(hessian, posinf=0, neginf=0))
-    # The symmetric root: eigenvectors alone turn with the last bit of rounding, and all draws with them.
+    # The root is symmetric because eigenvectors turn with the last bit of rounding, and so would the draws.
     return root @ (vectors / np.sqrt(np.maximum(np.abs(values), 1e-6))) @ vectors.T
 
 
-def _descend(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> np.ndarray:
+def _quasi_newton(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> np.ndarray:
     def objective(u: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = posterior.exact_at(point + root @ u)
         if not (np.isfinite(value) and np.isfinite(gradient).all()):
@@ -57,14 +56,12 @@ def _descend(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> np.nd
         return value, gradient @ root
 
     options = {"gtol": 0.01, "ftol": 0, "maxcor": 30, "maxiter": 400, "maxls": 8}
-    return (
-        point
-        + root @ minimize(objective, np.zeros(len(point)), jac=True, method="L-BFGS-B", options=options).x
-    )
+    found = minimize(objective, np.zeros(len(point)), jac=True, method="L-BFGS-B", options=options)
+    return point + root @ found.x
 
 
-def _polish(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> tuple[Mode, float]:
-    """Newton's steps need no potential, whose rounding hides the last stretch. Also returns their length."""
+def _newton(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> tuple[Mode, float]:
+    """These steps need no potential, whose rounding hides the last stretch. Also returns their length."""
     best, moved = None, 0.0
     for _ in range(8):
         _, gradient, counts = posterior.exact(posterior.repeated(point))

@@ -15,7 +15,7 @@ from irt.models.family import Array
 
 
 def nuts_chains(tuner: Tuner, warmup: int, acceptance: float) -> Iterator[Draw]:
-    posterior, frame = tuner.posterior, tuner.frame(EXACT, True)
+    posterior, transform = tuner.posterior, tuner.transform(EXACT, True)
     design = posterior.design
     arrays, nodes, packed = jax.device_put((design.arrays, posterior.nodes, posterior.packed))
 
@@ -25,19 +25,17 @@ def nuts_chains(tuner: Tuner, warmup: int, acceptance: float) -> Iterator[Draw]:
         return value[0] + (counts[0] * (table - held)).sum()
 
     def whitened(position: Array) -> Array:
-        mapped = frame(position[None])
-        vector = jnp.zeros(design.layout.starts[-1]).at[design.free_slots].set(mapped.points[0])
-        return potential(design.layout, arrays, nodes, likelihood, 0.0, vector)[0] - mapped.log_volume[0]
+        moved = transform(position[None])
+        vector = jnp.zeros(design.structure.starts[-1]).at[design.free_slots].set(moved.points[0])
+        return potential(design.structure, arrays, nodes, likelihood, 0.0, vector)[0] - moved.log_volume[0]
 
-    kernel = NUTS(
-        potential_fn=jax.jit(whitened), step_size=0.3, target_accept_prob=acceptance, max_tree_depth=8
-    )
+    kernel = NUTS(None, jax.jit(whitened), step_size=0.3, target_accept_prob=acceptance, max_tree_depth=8)
     keys = jax.random.split(jax.random.key(tuner.rng.integers(2**32)), posterior.width)
-    state = kernel.init(keys, warmup, tuner.start(frame))
+    state = kernel.init(keys, warmup, tuner.start(transform))
     advance = jax.jit(lambda state: kernel.sample(state, (), {}))
     for _ in range(warmup):
         state = advance(state)
     while True:
         state = advance(state)
         position, accepted, diverged = map(np.asarray, (state.z, state.accept_prob, state.diverging))
-        yield Draw(frame(position).points, accepted, diverged, int(state.num_steps.max()))
+        yield Draw(transform(position).points, accepted, diverged, int(state.num_steps.max()))

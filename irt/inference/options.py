@@ -26,28 +26,28 @@ class Sampler(Settings):
 
     chains: int = Field(MIN_CHAINS, ge=2, le=64)
     warmup: int | None = Field(None, ge=0)
-    """None: until the number of steps has settled, or 300 for NUTS."""
+    """By default warm-up lasts until the number of steps has settled, or for 300 draws of NUTS."""
     draws: int = Field(200, ge=10)
-    """Kept before the gate is first tried."""
+    """How many are kept before the gate is first tried."""
     max_draws: int = Field(5000, ge=10)
     """The budget of each sampler: chains that fail the gate are continued up to this length."""
     thin: int = Field(1, ge=1)
 
 
 class Options(Settings):
+    """`method` is split HMC with NUTS to fall back on, NUTS alone, or the mode, which is not gated."""
+
     method: Method = "mcmc"
     item_estimates: Literal["eap", "map"] = "eap"
+    """Posterior means, or the mode of a posterior that is still sampled and gated."""
     priors: Priors = Priors()
     sampler: Sampler = Sampler()
     limits: ConvergenceLimits = ConvergenceLimits()
     seed: int | None = Field(None, ge=0)
-    """None derives it from the inputs' fingerprint."""
+    """By default the seed derives from the inputs."""
 
     @field_validator("priors", mode="before")
     @classmethod
     def _by_name(cls, priors: object) -> object:
-        return (
-            {"default": Priors(), "flat": Priors.flat()}.get(priors, priors)
-            if isinstance(priors, str)
-            else priors
-        )
+        named = {"default": Priors(), "flat": Priors.flat()}
+        return named.get(priors, priors) if isinstance(priors, str) else priors

@@ -1,7 +1,7 @@
 """The posterior as NumPy functions of the free coordinates, evaluated for several points at once.
 
-The model and the likelihood are separate small programs. The mode, the curvature and split HMC all call
-these, rather than each compiling a copy of its own.
+The potential is minus the log posterior. The model and the likelihood are separate small programs. The
+mode, the curvature and split HMC all call these, rather than each compiling a copy of its own.
 """
 
 from dataclasses import dataclass
@@ -12,16 +12,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from irt.inference.blocks import Packed
 from irt.inference.compiling import compiled
-from irt.inference.design import Arrays, Design, Layout
-from irt.inference.marginals import Marginals
+from irt.inference.design import Arrays, Design, Structure
+from irt.inference.likelihood import Marginals
 from irt.inference.model import potential
+from irt.inference.packing import Packed
 from irt.models.family import Array
 
 
 class Completed(NamedTuple):
-    """The potential if the students' abilities were known to be spread as `counts` says."""
+    """The complete-data potential: as if the students' abilities were known to be spread as `counts` says."""
 
     prior: Array
     """Minus the log prior alone."""
@@ -33,7 +33,7 @@ class Completed(NamedTuple):
 
 @compiled
 def _completed(
-    layout: Layout, arrays: Arrays, as_stated: Array, nodes: Array, inputs: Array, counts: Array
+    structure: Structure, arrays: Arrays, as_stated: Array, nodes: Array, inputs: Array, counts: Array
 ) -> Array:
     """Each row of `inputs` is a padded vector and then the moves; one array is quicker to pass than two."""
 
@@ -41,8 +41,10 @@ def _completed(
         def likelihood(table: Array) -> Array:
             return (counts * (table - jax.lax.stop_gradient(table))).sum()
 
-        vector, moves = inputs[: -2 * layout.groups], inputs[-2 * layout.groups :].reshape(2, -1, 1)
-        return potential(layout, arrays, moves[0] + jnp.exp(moves[1]) * nodes, likelihood, as_stated, vector)
+        vector, moves = inputs[: -2 * structure.groups], inputs[-2 * structure.groups :].reshape(2, -1, 1)
+        return potential(
+            structure, arrays, moves[0] + jnp.exp(moves[1]) * nodes, likelihood, as_stated, vector
+        )
 
     return jax.vmap(jax.value_and_grad(evaluate, has_aux=True))(inputs, nodes, counts)
 
@@ -60,19 +62,14 @@ class Posterior:
     """A few of the students, weighted to stand for all, where there are many."""
 
     @cached_property
-    def _length(self) -> int:
-        return self.design.layout.starts[-1]
-
-    @cached_property
     def _move_slots(self) -> np.ndarray:
-        return (
-            self._length
-            + np.arange(2 * self.design.layout.groups).reshape(2, -1)[:, : len(self.design.groups)]
-        )
+        structure = self.design.structure
+        slots = structure.starts[-1] + np.arange(2 * structure.groups).reshape(2, -1)
+        return slots[:, : len(self.design.groups)]
 
     @cached_property
     def marginals(self) -> Marginals:
-        return Marginals(self.packed, all(bucket.family.linear for bucket in self.design.layout.buckets))
+        return Marginals(self.packed, all(bucket.family.linear for bucket in self.design.structure.buckets))
 
     @cached_property
     def _on_device(self) -> tuple[Arrays, Array, Array, Array]:
@@ -85,12 +82,15 @@ class Posterior:
     ) -> Completed:
         arrays, own_nodes, as_stated, nothing = self._on_device
         nodes, counts = own_nodes if nodes is None else nodes, nothing if counts is None else counts
-        inputs = np.zeros((self.width, self._length + 2 * self.design.layout.groups))
-        free = self.design.free_slots
+        structure, free = self.design.structure, self.design.free_slots
+        inputs = np.zeros((self.width, structure.starts[-1] + 2 * structure.groups))
         inputs[:, free], inputs[:, self._move_slots] = points, moves
-        (prior, tables), gradient = _completed(self.design.layout, arrays, as_stated, nodes, inputs, counts)
+        (prior, tables), gradient = _completed(structure, arrays, as_stated, nodes, inputs, counts)
         gradient = np.asarray(gradient)
         return Completed(np.asarray(prior), gradient[:, free], gradient[:, self._move_slots], tables)
+
+    def expected_counts(self, tables: Array) -> np.ndarray:
+        return np.asarray(self.marginals(tables, self.nodes, with_counts=True)[1])
 
     def potential(self, points: np.ndarray) -> np.ndarray:
         prior, _, _, tables = self.completed(points)
@@ -107,9 +107,8 @@ class Posterior:
         points = self.repeated(point)
         prior, _, _, tables = self.completed(points)
         log_likelihood, counts = self.marginals(np.asarray(tables)[:1], self.nodes, with_counts=True)
-        return prior[0] - log_likelihood[0], self.completed(
-            points, np.tile(counts, (self.width, 1, 1))
-        ).gradient[0]
+        gradients = self.completed(points, np.tile(counts, (self.width, 1, 1))).gradient
+        return prior[0] - log_likelihood[0], gradients[0]
 
     def repeated(self, point: np.ndarray) -> np.ndarray:
         return np.tile(point, (self.width, 1))

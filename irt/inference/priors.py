@@ -81,7 +81,7 @@ class Priors(Settings):
         return cls(slope="flat", location="flat", groups="flat")
 
     def informed_by(self, items: Iterable[Item] | Mapping[str, Item] | Source, sd: float = 0.3) -> Self:
-        """Centres the difficulties of these items, or of a table of them, on their earlier values."""
+        """Centres the difficulties of `items`, or of a table of them, on their values, with this `sd`."""
         if isinstance(items, str | PathLike | pd.DataFrame):
             items = read_item_parameters(items)
         earlier = items.values() if isinstance(items, Mapping) else items

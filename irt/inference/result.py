@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from irt.models.item import Item
 
 if TYPE_CHECKING:
     from arviz import InferenceData
+
+_DIAGNOSTICS = ["r_hat", "ess_bulk", "ess_tail"]
 
 
 class Population(NamedTuple):
@@ -48,23 +51,23 @@ def parameter_name(parameter: str, owner: str) -> str:
 @dataclass(frozen=True, eq=False)
 class Fit:
     items: dict[str, Item]
-    """Free and fixed, on the fit's scale. Fixed items are the very objects that were given."""
+    """The free and the fixed items, on the fit's scale."""
     fixed: frozenset[str]
     groups: dict[str, Population]
     covariance: pd.DataFrame
-    """Of every free item and group parameter, labelled by `parameter_name`."""
-    draws: np.ndarray | None
+    """The covariance of every free item and group parameter, labelled by `parameter_name`."""
+    draws: np.ndarray | None = None
     """[chain, draw, parameter] in the order of `covariance`; None for a mode."""
-    diagnostics: pd.DataFrame
-    """Indexed by parameter: r_hat, ess_bulk, ess_tail. Empty for a mode."""
-    attempts: tuple[Attempt, ...]
-    gates: tuple[Gate, ...]
-    log_likelihood: float
-    """Marginal, at the mode."""
-    common_slope: float | None
-    method: str
-    seed: int
-    fingerprint: str
+    diagnostics: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_DIAGNOSTICS, dtype=float))
+    """One row for each parameter. It is empty for a mode."""
+    attempts: tuple[Attempt, ...] = ()
+    gates: tuple[Gate, ...] = ()
+    log_likelihood: float = math.nan
+    """The marginal log-likelihood at the mode."""
+    common_slope: float | None = None
+    method: str = "map"
+    seed: int = 0
+    fingerprint: str = ""
 
     @property
     def promotable(self) -> bool:

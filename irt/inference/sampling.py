@@ -29,7 +29,7 @@ _QUIET_SECONDS = 15
 log = logging.getLogger("vertiscale")
 
 
-class Sample(NamedTuple):
+class SamplerRun(NamedTuple):
     draws: np.ndarray
     mean: np.ndarray
     """In the sampler's coordinates."""
@@ -40,19 +40,19 @@ class Sample(NamedTuple):
 
 
 def sample(
-    rng: np.random.Generator, posterior: Posterior, mode: Mode, options: Options, doomed: bool
-) -> Sample:
-    """A fit that is `doomed`, or whose limits are out of reach, gets one short run to show in the report."""
+    rng: np.random.Generator, posterior: Posterior, mode: Mode, options: Options, cannot_pass: bool
+) -> SamplerRun:
+    """A fit that cannot pass, whatever is drawn, gets one short run to show in the report."""
     sampler = options.sampler
     most = sampler.chains * max(sampler.draws, sampler.max_draws)
-    doomed = doomed or sampler.chains < MIN_CHAINS or ess_needed(sampler.chains, options.limits) > most
+    cannot_pass |= sampler.chains < MIN_CHAINS or ess_needed(sampler.chains, options.limits) > most
     attempts: tuple[Attempt, ...] = ()
     spent: set[str] = set()
     for name, chains in _samplers(Tuner(rng, posterior, mode), options, spent):
-        budget = sampler.draws if doomed else _budget(name, options)
+        budget = sampler.draws if cannot_pass else _budget(name, options)
         latest = _run(name, _with_progress(name, chains), budget, Parameters(posterior.design), options)
         attempts += latest.attempts
-        if doomed or not blocking(latest.gates):
+        if cannot_pass or not blocking(latest.gates):
             break
         if not latest.needs_smaller_steps:
             spent.add(name)
@@ -60,7 +60,7 @@ def sample(
 
 
 def _samplers(tuner: Tuner, options: Options, spent: set[str]) -> Iterator[tuple[str, Iterator[Draw]]]:
-    """Each with ever smaller steps, until it is in `spent` for mixing too slowly."""
+    """Yields each sampler with ever smaller steps, until the caller adds it to `spent` for mixing slowly."""
     warmup = options.sampler.warmup
     if options.method == "mcmc":
         yield from tuner.rungs(warmup or 0, spent)
@@ -76,12 +76,13 @@ def _budget(name: str, options: Options) -> int:
     if name not in (SURROGATE, SAMPLED):
         return sampler.max_draws
     # If these mix slowly, the exact gradient is the better remedy.
-    return min(
-        sampler.max_draws, 3 * max(sampler.draws, math.ceil(ess_needed(sampler.chains, options.limits)))
-    )
+    needed = math.ceil(ess_needed(sampler.chains, options.limits))
+    return min(sampler.max_draws, 3 * max(sampler.draws, needed))
 
 
-def _run(name: str, chains: Iterator[Draw], budget: int, parameters: Parameters, options: Options) -> Sample:
+def _run(
+    name: str, chains: Iterator[Draw], budget: int, parameters: Parameters, options: Options
+) -> SamplerRun:
     """Continues the same chains until they pass, diverge or stick, or cannot pass within the budget."""
     sampler, limits = options.sampler, options.limits
     history: list[Draw] = []
@@ -94,7 +95,7 @@ def _run(name: str, chains: Iterator[Draw], budget: int, parameters: Parameters,
         worst = float(r_hat(draws[..., suspects(draws)]).max())
         divergences = int(np.sum([draw.diverged[: sampler.chains] for draw in history]))
         rough = divergences > 0 or np.mean([draw.acceptance for draw in stretch], axis=0).min() < _STUCK
-        # R-hat less 1 falls as one over the length.
+        # The excess of R-hat over 1 is inversely proportional to the length.
         hopeless = length * (worst - 1) / (limits.max_r_hat - 1) > 2 * budget
         last = length >= budget or rough or hopeless
         ess, growth = math.nan, _GROWTH
@@ -110,7 +111,7 @@ def _run(name: str, chains: Iterator[Draw], budget: int, parameters: Parameters,
         acceptance = float(np.mean([draw.acceptance for draw in history]))
         attempts.append(Attempt(name, steps, length, acceptance, divergences, worst, ess))
         if last:
-            return Sample(draws, points.mean(axis=(0, 1)), diagnostics, tuple(attempts), gates, rough)
+            return SamplerRun(draws, points.mean(axis=(0, 1)), diagnostics, tuple(attempts), gates, rough)
         length = math.ceil(min(length * growth, budget))
 
 

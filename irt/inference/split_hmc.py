@@ -12,12 +12,12 @@ import numpy as np
 
 _DIVERGENCE = 1000.0
 
-Guidance = tuple[np.ndarray, Callable[[], np.ndarray]]
+Evaluation = tuple[np.ndarray, Callable[[], np.ndarray]]
 """The gradient to follow at some positions, and a way to get their exact potential if it is wanted."""
-Guide = Callable[[np.ndarray], Guidance]
+Target = Callable[[np.ndarray], Evaluation]
 
 
-class State(NamedTuple):
+class ChainState(NamedTuple):
     position: np.ndarray
     potential: np.ndarray
     gradient: np.ndarray
@@ -32,17 +32,19 @@ class Draw(NamedTuple):
     steps: int
 
 
-def chain(rng: np.random.Generator, guide: Guide, position: np.ndarray, steps: int) -> Iterator[Draw]:
+def chain(rng: np.random.Generator, target: Target, position: np.ndarray, steps: int) -> Iterator[Draw]:
     with np.errstate(invalid="ignore", over="ignore"):
-        gradient, potential = guide(position)
-        state = State(position, potential(), gradient)
+        gradient, potential = target(position)
+        state = ChainState(position, potential(), gradient)
     while True:
-        state, draw = _transition(rng, guide, state, steps)
+        state, draw = _transition(rng, target, state, steps)
         yield draw
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _transition(rng: np.random.Generator, guide: Guide, state: State, steps: int) -> tuple[State, Draw]:
+def _transition(
+    rng: np.random.Generator, target: Target, state: ChainState, steps: int
+) -> tuple[ChainState, Draw]:
     """About a quarter turn, which would give an independent draw from a Gaussian."""
     position, gradient = state.position, state.gradient
     velocity = rng.standard_normal(position.shape)
@@ -52,12 +54,14 @@ def _transition(rng: np.random.Generator, guide: Guide, state: State, steps: int
     for _ in range(steps):
         velocity = velocity - angle / 2 * (gradient - position)
         position, velocity = cos * position + sin * velocity, cos * velocity - sin * position
-        gradient, potential = guide(position)
+        gradient, potential = target(position)
         velocity = velocity - angle / 2 * (gradient - position)
-    proposal = State(position, potential(), gradient)
+    proposal = ChainState(position, potential(), gradient)
     error = proposal.potential + (velocity**2).sum(axis=1) / 2 - energy
     error = np.where(np.isfinite(error), error, np.inf)
     acceptance = np.exp(-np.maximum(error, 0))
     accepted = rng.random(len(error)) < acceptance
-    state = State(*(np.where(accepted, new.T, old.T).T for new, old in zip(proposal, state, strict=True)))
+    state = ChainState(
+        *(np.where(accepted, new.T, old.T).T for new, old in zip(proposal, state, strict=True))
+    )
     return state, Draw(state.position, acceptance, error > _DIVERGENCE, steps)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from irt.inference.blocks import Patterns
 from irt.inference.coordinates import item_coordinates, place_groups, slope_coordinate
 from irt.inference.design import BANK, Design
+from irt.inference.packing import Patterns
 from irt.models.item import Item, ItemSpec
 from irt.responses import MISSING
 
@@ -17,37 +17,37 @@ _ENOUGH_PATTERNS = 4000
 _LOGIT_PER_PROBIT = 1.7
 
 
-class Start(NamedTuple):
+class StartingValues(NamedTuple):
     vector: np.ndarray
-    """Padded."""
+    """A padded vector of coordinates."""
     sharpest: float
     """The most information that any student's items give, in their group's standard units."""
 
 
-def start_of(design: Design, groups: Sequence[Patterns]) -> Start:
-    layout, vector = design.layout, np.zeros(design.layout.starts[-1])
+def start_of(design: Design, groups: Sequence[Patterns]) -> StartingValues:
+    structure, vector = design.structure, np.zeros(design.structure.starts[-1])
     samples = [Patterns(*(part[:_ENOUGH_PATTERNS] for part in patterns)) for patterns in groups]
     rough = [
         _rough_items([design.specs[item_id] for item_id in test.item_ids], sample)
         for test, sample in zip(design.groups.values(), samples, strict=True)
     ]
-    shift, ratio = vector[2 : layout.starts[0]].reshape(2, -1)
+    shift, ratio = vector[2 : structure.starts[0]].reshape(2, -1)
     for group, parent in design.parents.items():
-        shift[group], ratio[group] = _rough_link(
-            rough[group], design.fixed if parent == BANK else rough[parent]
-        )
+        parent_items = design.fixed if parent == BANK else rough[parent]
+        shift[group], ratio[group] = _rough_link(rough[group], parent_items)
     shift -= design.arrays.groups.origin
     slopes = []
     for item_id in design.free_ids:
         item = rough[design.home(item_id)][item_id]
-        bucket = layout.buckets[design.places[item_id][0]]
-        vector[design.slots(item_id)] = item_coordinates(
-            layout, bucket, item.slope, np.array(item.intercepts)
-        )
+        bucket = structure.buckets[design.places[item_id][0]]
+        intercepts = np.array(item.intercepts)
+        vector[design.slots(item_id)] = item_coordinates(structure, bucket, item.slope, intercepts)
         slopes.append(item.slope / place_groups(design.arrays.groups, shift, ratio)[1][design.home(item_id)])
     typical = float(np.median(slopes or [1]))
-    vector[:2] = np.log(typical), slope_coordinate(layout.slope, typical)
-    return Start(vector, max(_sharpest(items, sample) for items, sample in zip(rough, samples, strict=True)))
+    vector[:2] = np.log(typical), slope_coordinate(structure.slope, typical)
+    return StartingValues(
+        vector, max(_sharpest(items, sample) for items, sample in zip(rough, samples, strict=True))
+    )
 
 
 def _rough_items(specs: Sequence[ItemSpec], patterns: Patterns) -> dict[str, Item]:
@@ -79,7 +79,7 @@ def _rough_item(spec: ItemSpec, counts: np.ndarray, correlation: float) -> Item:
     loading = float(np.clip(loading, 0.2, 0.85))
     guessing = 0.2 * ("c" in spec.family.shape)
     at_least = np.maximum((at_least - guessing) / (1 - guessing), at_least / 2)
-    unit = (1 if spec.model == "ogive" else _LOGIT_PER_PROBIT) / np.sqrt(1 - loading**2)
+    unit = (_LOGIT_PER_PROBIT if spec.family.logistic else 1) / np.sqrt(1 - loading**2)
     slope, intercepts = unit * loading, unit * ndtri(at_least)
     if spec.family.linear:
         # A partial-credit slope applies to every step, so it is smaller for the same correlation.
@@ -89,13 +89,9 @@ def _rough_item(spec: ItemSpec, counts: np.ndarray, correlation: float) -> Item:
 
 def _rough_link(own: dict[str, Item], parent: dict[str, Item]) -> tuple[float, float]:
     """The shift and log SD ratio that match the shared items' mean slopes and intercepts."""
-    here, there = (
-        np.mean(
-            [(items[key].slope, float(np.mean(items[key].intercepts))) for key in own if key in parent],
-            axis=0,
-        )
-        for items in (own, parent)
-    )
+    shared = [(own[key], parent[key]) for key in own if key in parent]
+    values = np.array([[(item.slope, np.mean(item.intercepts)) for item in pair] for pair in shared])
+    here, there = values.mean(axis=0)
     parent_slope = max(there[0], 0.05)
     return (here[1] - there[1]) / parent_slope, np.log(here[0] / parent_slope)
 

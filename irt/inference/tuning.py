@@ -6,16 +6,15 @@ from itertools import islice
 
 import numpy as np
 
-from irt.inference.guides import exact_force, guide_in, sampled_force, surrogate_force
+from irt.inference.gradients import exact_gradient, sampled_gradient, surrogate_gradient
 from irt.inference.mode import Mode
 from irt.inference.posterior import Posterior
 from irt.inference.split_hmc import Draw, chain
-from irt.inference.warp import Frame, Warp, whitening
-from irt.inference.warp_fitting import fit_warp
+from irt.inference.warp import Transform, Warp, whitening
 
 SURROGATE, SAMPLED, EXACT = "split HMC, surrogate gradient", "split HMC, sampled gradient", "split HMC"
-_FORCES = {SURROGATE: surrogate_force, SAMPLED: sampled_force, EXACT: exact_force}
-# Each rung: the gradient, whether a warp is fitted to it, the steps a draw, and the acceptance to reach.
+_GRADIENTS = {SURROGATE: surrogate_gradient, SAMPLED: sampled_gradient, EXACT: exact_gradient}
+# Warm-up tries these in order: a gradient, whether to fit a warp, the steps, and the acceptance needed.
 _LADDER = (
     (SURROGATE, False, 2, 0.88),
     (SURROGATE, True, 2, 0.85),
@@ -40,11 +39,11 @@ class Tuner:
 
     def __init__(self, rng: np.random.Generator, posterior: Posterior, mode: Mode) -> None:
         self.rng, self.posterior, self.mode = rng, posterior, mode
-        self._force = cache(lambda name: _FORCES[name](posterior, mode))
-        self.frame = cache(self._frame)
+        self._gradient = cache(lambda name: _GRADIENTS[name](posterior, mode))
+        self.transform = cache(self._transform)
 
     def rungs(self, warmup: int, spent: set[str]) -> Iterator[tuple[str, Iterator[Draw]]]:
-        """Warmed-up chains, in the model's coordinates. Asking again starts afresh on a higher rung."""
+        """Yields warmed-up chains in the model's coordinates, each from a later row of the ladder."""
         design, position = self.posterior.design, None
         # Expected counts that stay put cannot follow the long ridge of an asymptote.
         has_shape = any(design.specs[item_id].family.shape for item_id in design.free_ids)
@@ -52,32 +51,35 @@ class Tuner:
         for name, warped, steps, enough in _LADDER:
             if name in spent or not usable[name]:
                 continue
-            frame = self.frame(name, warped)
+            transform = self.transform(name, warped)
             if position is None:
-                position = self.start(frame)
-            draws = chain(self.rng, guide_in(frame, self._force(name)), position, steps)
+                position = self.start(transform)
+            draws = self._chain(name, transform, position, steps)
             trial = list(islice(draws, _TRIAL))
             position = trial[-1].position
             acceptance = float(np.mean([draw.acceptance for draw in trial]))
             usable[SURROGATE] &= acceptance > _WORTH_WARPING
             if acceptance >= enough and not any(draw.diverged.any() for draw in trial):
                 kept = islice(draws, max(warmup - _TRIAL, 0), None)
-                yield name, map(partial(_in_points, frame), kept)
+                yield name, map(partial(_in_points, transform), kept)
 
-    def _frame(self, name: str, warped: bool) -> Frame:
+    def _chain(self, name: str, transform: Transform, position: np.ndarray, steps: int) -> Iterator[Draw]:
+        gradient = self._gradient(name)
+        return chain(self.rng, lambda position: gradient(position, transform(position)), position, steps)
+
+    def _transform(self, name: str, warped: bool) -> Transform:
         if not warped:
             return whitening(self.mode)
         warp = Warp.around(self.posterior.design, self.mode)
-        fit_warp(self.rng, warp, self._force(name), self.posterior.width)
+        warp.fit(self.rng, self._gradient(name), self.posterior.width)
         return warp
 
-    def start(self, frame: Frame) -> np.ndarray:
-        """Overdispersed. Out there the surrogate is poor, so each chain first makes two exact moves."""
-        guide = guide_in(frame, self._force(EXACT))
+    def start(self, transform: Transform) -> np.ndarray:
+        """Overdispersed starts. The surrogate is poor out there, so each chain makes two exact moves."""
         position = _OVERDISPERSION * self.rng.standard_normal((self.posterior.width, len(self.mode.point)))
         moves = np.zeros(len(position))
         for steps in (2, 4, 8, 16, 32, 64, 128):
-            for draw in islice(chain(self.rng, guide, position, steps), 2):
+            for draw in islice(self._chain(EXACT, transform, position, steps), 2):
                 moves += (draw.position != position).any(axis=1)
                 position = draw.position
             if moves.min() >= 2:
@@ -87,5 +89,5 @@ class Tuner:
         return position
 
 
-def _in_points(frame: Frame, draw: Draw) -> Draw:
-    return draw._replace(position=frame(draw.position).points)
+def _in_points(transform: Transform, draw: Draw) -> Draw:
+    return draw._replace(position=transform(draw.position).points)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from irt.errors import InputError
 from irt.files.formats import read_table
-from irt.files.reading import MODELS, Reading
+from irt.files.reading import Reading
 from irt.files.table import Source, Table
 from irt.files.text import canonical, fold, keyword, label, listing, points, spell_scores
+from irt.models import FAMILIES
 from irt.models.item import ItemSpec
 
 ID_HEADERS = ("item_id", "item")
@@ -102,7 +103,7 @@ def _entry(cells: dict[str, str]) -> Entry:
     entry = Entry(
         item_id=label(cells["item_id"]),
         subject=label(cells["subject"]),
-        model=_choice("model", cells["model"], MODELS),
+        model=_choice("model", cells["model"], tuple(FAMILIES)),
         scores=parse_scores(cells["scores"]),
         key=_answers(cells["key"]),
         options=_answers(cells["options"]),

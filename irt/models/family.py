@@ -21,6 +21,8 @@ class Family:
     """The thresholds must rise."""
     linear: bool = False
     """log P(k) - log P(0) is k a theta plus a constant, which allows a faster likelihood."""
+    logistic: bool = True
+    """The slope is in logits, so a table of parameters divides it by D."""
 
 
 def log_sigmoid(z: Array) -> Array:

@@ -1,10 +1,8 @@
 """One item: what it can score and, once calibrated, its curve in the logistic metric (D = 1)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,13 +12,13 @@ from irt.models import FAMILIES
 from irt.models.family import Family
 
 MAX_CATEGORIES = 100
-# Balances truncation against rounding in a central difference of a log-probability.
+# This step balances truncation against rounding in a central difference of a log-probability.
 _STEP = 1e-4
 
 
 @dataclass(frozen=True)
 class ItemSpec:
-    """An item before calibration. Category k is the k-th of its rising `scores`."""
+    """An item before calibration. `model` names its family, and category k is the k-th of its `scores`."""
 
     item_id: str
     model: str = "2pl"
@@ -52,7 +50,10 @@ class ItemSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class Item(ItemSpec):
-    """A calibrated item, with z_k = slope theta + intercept_k. Unlike b, these suit a flat item."""
+    """A calibrated item, with z_k = `slope` theta + `intercepts`[k]. Unlike b, these suit a flat item.
+
+    `c` and `d` are the lower and upper asymptotes, and `e` is the 5PL's exponent.
+    """
 
     slope: float
     intercepts: tuple[float, ...]
@@ -62,7 +63,7 @@ class Item(ItemSpec):
     n: int = field(default=0, compare=False)
     """The responses it was calibrated on; 0 when unknown."""
     covariance: np.ndarray | None = field(default=None, compare=False, repr=False)
-    """Of `vector`; None when unknown."""
+    """The covariance of `vector`; None when unknown."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -91,11 +92,18 @@ class Item(ItemSpec):
         """The values of `parameter_names`."""
         return np.array([self.slope, *self.intercepts, *(getattr(self, name) for name in self.family.shape)])
 
-    def with_vector(self, vector: ArrayLike) -> Self:
+    @classmethod
+    def from_vector(cls, spec: ItemSpec, vector: ArrayLike, **fields: Any) -> Self:
+        """The item whose `parameter_names` have the values in `vector`, with these other `fields`."""
         slope, *rest = np.asarray(vector, float).tolist()
-        steps = self.categories - 1
-        shape = dict(zip(self.family.shape, rest[steps:], strict=True))
-        return replace(self, slope=slope, intercepts=tuple(rest[:steps]), **shape)
+        steps = spec.categories - 1
+        fields |= zip(spec.family.shape, rest[steps:], strict=True)
+        return cls(
+            spec.item_id, spec.model, spec.scores, slope=slope, intercepts=tuple(rest[:steps]), **fields
+        )
+
+    def with_vector(self, vector: ArrayLike) -> Self:
+        return self.from_vector(self, vector, n=self.n, covariance=self.covariance)
 
     def rescaled(self, stretch: float, shift: float) -> Self:
         """The same curve on the scale `stretch` theta + `shift`."""

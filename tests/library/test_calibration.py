@@ -193,7 +193,7 @@ def test_the_compiled_short_cut_on_threads_agrees_with_plain_numpy(monkeypatch):
     rng = np.random.default_rng(7)
     groups = {"all": answers_to(rng, items_of(rng, ["2pl", "gpcm"] * 8), 9000)}
     quick = calibrate(groups)
-    monkeypatch.setattr("irt.inference.marginals._WORK_TO_COMPILE", np.inf)
+    monkeypatch.setattr("irt.inference.likelihood._WORK_TO_COMPILE", np.inf)
     general = calibrate(groups, options=Options(method="map"))
     assert quick.promotable and quick.attempts[-1].sampler == SURROGATE
     for item_id, item in general.items.items():

@@ -16,6 +16,7 @@ from irt.gates import blocking
 from irt.inference.arviz_loader import az
 from irt.inference.convergence import convergence_gates, diagnose
 from irt.inference.options import REQUIRED_GATES, ConvergenceLimits
+from irt.inference.sampling import _samplers
 from irt.inference.split_hmc import Draw, chain
 from irt.inference.tuning import Tuner
 from tests.library.strategies import answers_to, items_of
@@ -53,28 +54,36 @@ def plain_nuts(small):
         return jax.tree.map(np.asarray, run.get_samples(group_by_chain=True))
 
 
-@pytest.mark.parametrize("method", ["mcmc", "nuts"])
-def test_the_posterior_is_that_of_plain_nuts_on_sampled_abilities(small, plain_nuts, method):
-    fit = calibrate({"all": small}, options=Options(method=method, sampler={"draws": 1000}))
+def assert_posterior_is(fit, plain_nuts):
     assert fit.promotable
     assert {gate.name for gate in fit.gates} == set(REQUIRED_GATES)
-    assert ("NUTS" in fit.attempts[-1].sampler) == (method == "nuts")
     ours = fit.to_inference_data().posterior
     for name in ("slope", "intercept1"):
-        for column, item_id in enumerate(small.item_ids):
+        for column, item_id in enumerate(fit.items):
             assert_same_moments(
                 ours[name].sel({f"{name}_item": item_id}).values, plain_nuts[name][..., column]
             )
+
+
+@pytest.mark.parametrize("method", ["mcmc", pytest.param("nuts", marks=pytest.mark.slow)])
+def test_the_posterior_is_that_of_plain_nuts_on_sampled_abilities(small, plain_nuts, method):
+    fit = calibrate({"all": small}, options=Options(method=method, sampler={"draws": 1000}))
+    assert ("NUTS" in fit.attempts[-1].sampler) == (method == "nuts")
+    assert_posterior_is(fit, plain_nuts)
+
+
+def test_the_method_nuts_runs_no_other_sampler():
+    assert {name for name, _ in _samplers(None, Options(method="nuts"), set())} == {"NUTS"}
 
 
 @pytest.mark.parametrize("wrong_by", [1, 0.5])
 def test_split_hmc_is_exact_whatever_gradient_it_follows(wrong_by):
     target = stats.loggamma(4)
 
-    def guide(position):
+    def evaluate(position):
         return wrong_by * (np.exp(position) - 4), lambda: -target.logpdf(position[:, 0])
 
-    draws = islice(chain(np.random.default_rng(0), guide, np.ones((16, 1)), steps=4), 50, 1000)
+    draws = islice(chain(np.random.default_rng(0), evaluate, np.ones((16, 1)), steps=4), 50, 1000)
     positions = np.hstack([draw.position for draw in draws])
     assert_same_moments(positions, target.rvs((4, 20_000), random_state=0))
 
@@ -93,8 +102,9 @@ def test_a_small_grm_with_mixed_categories_converges():
     assert [len(item.b) for item in fit.items.values()] == [2 + j % 3 for j in range(20)]
 
 
-@pytest.mark.slow
-def test_a_divergence_brings_smaller_steps_and_slow_mixing_brings_nuts(small, monkeypatch):
+def test_a_divergence_brings_smaller_steps_and_slow_mixing_brings_nuts(small, plain_nuts, monkeypatch):
+    """Compiling NUTS is most of the cost, so this one run also shows that its draws are right."""
+
     def faulty(tuner, warmup, spent):
         def draws(diverged, steps):
             while True:
@@ -106,11 +116,12 @@ def test_a_divergence_brings_smaller_steps_and_slow_mixing_brings_nuts(small, mo
                 yield "split HMC", draws(diverged, steps)
 
     monkeypatch.setattr(Tuner, "rungs", faulty)
-    fit = calibrate({"all": small}, options=Options())
+    fit = calibrate({"all": small}, options=Options(sampler={"draws": 1000}))
     split = [attempt for attempt in fit.attempts if attempt.sampler == "split HMC"]
     assert [attempt.steps for attempt in split] == [2] + [4] * (len(split) - 1)
     assert split[0].divergences and split[-1].r_hat > 1.01
-    assert fit.attempts[-1].sampler == "NUTS" and fit.promotable
+    assert fit.attempts[-1].sampler == "NUTS"
+    assert_posterior_is(fit, plain_nuts)
 
 
 def blocked(draws, divergences=0):

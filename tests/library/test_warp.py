@@ -7,14 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from irt import Options, Priors, calibrate
-from irt.inference.blocks import pack, patterns_of
 from irt.inference.design import design_of
 from irt.inference.grid import nodes_for
 from irt.inference.mode import Mode, find_mode
+from irt.inference.packing import pack, patterns_of
 from irt.inference.posterior import Posterior
 from irt.inference.start import start_of
 from irt.inference.warp import Warp
-from irt.inference.warp_fitting import fit_warp
 from tests.library.strategies import answers_to, items_of, models, seeds
 
 
@@ -39,7 +38,7 @@ def test_a_warp_knows_its_volume_and_its_gradient(seed, names):
     rng = np.random.default_rng(seed)
     warp, mode = random_warp(rng, names)
     # Fitted to noise, its weights wander.
-    fit_warp(rng, warp, lambda u, _: (rng.normal(u, 3), None), width=4)
+    warp.fit(rng, lambda u, _: (rng.normal(u, 3), None), width=4)
     assert np.abs(warp.weights[0]).max() > 0.05
     position, tilt = rng.normal(size=(2, len(mode.point)))
     mapped = warp(position[None])
@@ -48,7 +47,7 @@ def test_a_warp_knows_its_volume_and_its_gradient(seed, names):
     here, there = (np.linalg.slogdet(jacobian(lambda u: warp(u).points, at))[1] for at in (position, other))
     assert mapped.log_volume[0] - warp(other[None]).log_volume[0] == pytest.approx(here - there, abs=1e-5)
     expected = jacobian(lambda u: warp(u).points @ tilt - warp(u).log_volume, position)
-    np.testing.assert_allclose(mapped.pull(tilt[None])[0], expected, rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(mapped.backpropagate(tilt[None])[0], expected, rtol=1e-4, atol=1e-4)
 
 
 @settings(max_examples=12)

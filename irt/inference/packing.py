@@ -1,10 +1,11 @@
 """Responses packed for the likelihood, so that its cost follows the answers given.
 
-A block is a run of one group's distinct response patterns. Each is stored as its differences from the block's
-most common answers, with a missing answer as one more category, so items the block never saw cost nothing.
+A tile is a slice of one group's distinct response patterns. Each pattern is stored as its differences from
+the tile's most common answers, with a missing answer as one more category. Items that nobody in a tile saw
+therefore cost nothing. A cell is a row of the table of log-probabilities: one group, item and category.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,33 +15,33 @@ from irt.models.family import Array
 from irt.patterns import booklets, distinct_rows
 from irt.responses import MISSING, Responses
 
-_BLOCK_SIZES = (16, 64, 256, 512, 1024, 2048)
-# Fetching a block's rows of the table takes about as long as this many of its students.
+_TILE_SIZES = (16, 64, 256, 512, 1024, 2048)
+# Fetching a tile's rows of the table takes about as long as this many of its students.
 _FETCH_COST = 100
-# A booklet with fewer patterns shares its blocks with other booklets.
-_OWN_BLOCKS = 32
+# A booklet with fewer patterns shares its tiles with other booklets.
+_OWN_TILES = 32
 
 
 class Stack(NamedTuple):
-    """Blocks of one shape. Padding has weight 0 and points at the table's row of zeros."""
+    """Tiles of one shape. Padding has weight 0 and points at the table's row of zeros."""
 
     start: Array
     stop: Array
     differs: Array
-    """int8[block, difference, pattern]"""
+    """int8[tile, difference, pattern]"""
     weight: Array
-    """[block, pattern]: how many students."""
+    """[tile, pattern]: how many students."""
     given: Array
-    """[block, difference]: the cell of the answer given..."""
+    """[tile, difference]: the cell of the answer that was given."""
     usual: Array
-    """...and of the block's most common answer to that item."""
+    """[tile, difference]: the cell of the tile's most common answer to that item."""
     base: Array
-    """[block, item]: the cells of the most common answers."""
+    """[tile, item]: the cells of the most common answers."""
 
 
 class Packed(NamedTuple):
     booklets: tuple[Stack, ...]
-    """At most one stack, in each block of which all students saw the same items."""
+    """At most one stack, in each tile of which all students saw the same items."""
     ragged: tuple[Stack, ...]
     offset: Array
     """[cell]: answers left over by collapsing to raw scores, whose effect does not depend on ability."""
@@ -56,9 +57,8 @@ class Packed(NamedTuple):
             start, stop = (np.int32(int(stack.stop) * end // count) for end in (number, number + 1))
             return stack._replace(start=start, stop=stop)
 
-        return Packed(
-            tuple(map(part, self.booklets)), tuple(map(part, self.ragged)), np.asarray(self.offset) / count
-        )
+        offset = np.asarray(self.offset) / count
+        return Packed(tuple(map(part, self.booklets)), tuple(map(part, self.ragged)), offset)
 
 
 class Patterns(NamedTuple):
@@ -90,17 +90,18 @@ def pack(design: Design, groups: Sequence[Patterns]) -> Packed:
         _, sizes, booklet = booklets(patterns.categories != MISSING)
         order = np.argsort(booklet, kind="stable")
         rows = np.split(order, np.cumsum(sizes)[:-1])
-        large = (sizes >= _OWN_BLOCKS) | (len(sizes) == 1)
+        large = (sizes >= _OWN_TILES) | (len(sizes) == 1)
         regular += [_run(patterns, rows[number], cells) for number in np.flatnonzero(large)]
         if not large.all():
-            ragged.append(_run(patterns, _similar_together(patterns, order[~large[booklet[order]]]), cells))
-    return Packed(
-        (_stack(regular, zero),) if regular else (), (_stack(ragged, zero),) if ragged else (), offset
-    )
+            rest = order[~large[booklet[order]]]
+            similar_together = np.lexsort(np.packbits(patterns.categories[rest] != MISSING, axis=1).T)
+            ragged.append(_run(patterns, rest[similar_together], cells))
+    booklet_stacks, ragged_stacks = ((_stack(runs, zero),) if runs else () for runs in (regular, ragged))
+    return Packed(booklet_stacks, ragged_stacks, offset)
 
 
 def pack_sample(design: Design, groups: Sequence[Patterns]) -> Packed | None:
-    """Patterns come in the order of their hashes, so the first are a fair sample. None if it saves little."""
+    """A weighted sample, or None if it would save little. Patterns are sorted by hash, so at random."""
     sizes = [min(max(len(group.weight) // 10, 2048), 4096, len(group.weight)) for group in groups]
     if 3 * sum(sizes) > sum(len(group.weight) for group in groups):
         return None
@@ -115,10 +116,6 @@ def _run(patterns: Patterns, rows: np.ndarray, cells: np.ndarray) -> _Run:
     categories = patterns.categories[rows]
     seen = (categories != MISSING).any(axis=0)
     return _Run(Patterns(categories[:, seen], patterns.weight[rows]), cells[seen])
-
-
-def _similar_together(patterns: Patterns, rows: np.ndarray) -> np.ndarray:
-    return rows[np.lexsort(np.packbits(patterns.categories[rows] != MISSING, axis=1).T)]
 
 
 def _has_one_slope(design: Design, test: Responses) -> bool:
@@ -144,34 +141,32 @@ def _by_raw_score(patterns: Patterns) -> tuple[Patterns, np.ndarray]:
 
 
 def _stack(runs: Sequence[_Run], zero: int) -> Stack:
-    size = min(_BLOCK_SIZES, key=lambda size: _cost(runs, size))
-    blocks = [_block(run, rows) for run in runs for rows in _slices(run, size)]
-    count = padded(len(blocks), least=4)
-    width, items = (padded(max(len(block[part]) for block in blocks)) for part in (2, 4))
+    size = min(_TILE_SIZES, key=lambda size: _cost(runs, size))
+    tiles = [
+        _tile(run, slice(at, at + size)) for run in runs for at in range(0, len(run.patterns.weight), size)
+    ]
+    count = padded(len(tiles), least=4)
+    width, items = (padded(max(len(tile[part]) for tile in tiles)) for part in (2, 4))
     stack = Stack(
         np.int32(0),
-        np.int32(len(blocks)),
+        np.int32(len(tiles)),
         np.zeros((count, width, size), np.int8),
         np.zeros((count, size)),
         *(np.full((count, length), zero, np.int32) for length in (width, width, items)),
     )
-    for number, block in enumerate(blocks):
-        for whole, part in zip(stack[2:], block, strict=True):
+    for number, tile in enumerate(tiles):
+        for whole, part in zip(stack[2:], tile, strict=True):
             whole[(number, *map(slice, part.shape))] = part
     return stack
 
 
-def _slices(run: _Run, size: int) -> Iterator[slice]:
-    return (slice(start, start + size) for start in range(0, len(run.patterns.weight), size))
-
-
 def _cost(runs: Sequence[_Run], size: int) -> int:
-    """Judged by the first block of each run, as smaller blocks of a ragged run span fewer items."""
+    """Judges by the first tile of each run, since smaller tiles of a ragged run span fewer items."""
     width = max((run.patterns.categories[:size] != MISSING).any(axis=0).sum() for run in runs)
     return sum(-(-len(run.patterns.weight) // size) for run in runs) * width * (size + _FETCH_COST)
 
 
-def _block(run: _Run, rows: slice) -> tuple[np.ndarray, ...]:
+def _tile(run: _Run, rows: slice) -> tuple[np.ndarray, ...]:
     categories = run.patterns.categories[rows].T
     options = np.array([*range(run.cells.shape[1] - 1), MISSING], np.int8)
     counts = np.stack([np.count_nonzero(categories == option, axis=1) for option in options], axis=1)
@@ -180,10 +175,5 @@ def _block(run: _Run, rows: slice) -> tuple[np.ndarray, ...]:
     item, option = np.nonzero(counts)
     base = run.cells[np.arange(len(common)), common]
     differs = categories[item] == options[option, None]
-    return (
-        differs,
-        run.patterns.weight[rows],
-        run.cells[item, option],
-        base[item],
-        base[options[common] != MISSING],
-    )
+    cells = run.cells[item, option], base[item], base[options[common] != MISSING]
+    return differs, run.patterns.weight[rows], *cells

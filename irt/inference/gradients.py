@@ -1,0 +1,50 @@
+"""The three gradients that split HMC can follow, from the exact one to the cheapest."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from irt.inference.curvature import Surrogate, hessian_at, surrogate_at
+from irt.inference.mode import Mode
+from irt.inference.posterior import Posterior
+from irt.inference.split_hmc import Evaluation
+from irt.inference.warp import Gradient, Transformed
+
+
+def exact_gradient(posterior: Posterior, _: Mode) -> Gradient:
+    def evaluate(_: np.ndarray, moved: Transformed) -> Evaluation:
+        potential, gradient, _ = posterior.exact(moved.points)
+        return moved.backpropagate(gradient), lambda: potential - moved.log_volume
+
+    return evaluate
+
+
+def sampled_gradient(posterior: Posterior, mode: Mode) -> Gradient:
+    """Starts from everyone's expected counts at the mode, and moves them as those of a sample move."""
+    sample = replace(posterior, packed=posterior.sample or posterior.packed)
+
+    def counts_at(points: np.ndarray) -> np.ndarray:
+        return sample.expected_counts(posterior.completed(points).tables)
+
+    rest = np.asarray(mode.counts) - counts_at(posterior.repeated(mode.point))
+
+    def gradient(_: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, float]:
+        return posterior.completed(points, rest + counts_at(points)).gradient, 0.0
+
+    return _corrected(posterior, Surrogate(gradient, hessian_at(sample, mode.point, mode.root, mode.counts)))
+
+
+def surrogate_gradient(posterior: Posterior, mode: Mode) -> Gradient:
+    return _corrected(posterior, surrogate_at(posterior, mode.point, mode.root, mode.counts))
+
+
+def _corrected(posterior: Posterior, surrogate: Surrogate) -> Gradient:
+    """Adds a linear term that gives the surrogate the posterior's curvature. The potential stays exact."""
+    surplus = surrogate.hessian - np.eye(len(surrogate.hessian))
+
+    def evaluate(position: np.ndarray, moved: Transformed) -> Evaluation:
+        by_point, by_position = surrogate.gradient(position, moved.points)
+        gradient = moved.backpropagate(by_point) + by_position - position @ surplus
+        return gradient, lambda: posterior.potential(moved.points) - moved.log_volume
+
+    return evaluate
