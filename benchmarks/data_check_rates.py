@@ -16,9 +16,8 @@ import pandas as pd
 from scipy.special import expit
 
 from data_checks.batches import batches_of
-from data_checks.checks import STRONG_EVIDENCE
-from data_checks.copies import copy_rows
-from data_checks.sources import compare_sources
+from data_checks.copies import copy_gates
+from data_checks.sources import source_gates
 from irt.checking.keys import key_gates
 from irt.gates import blocking
 from irt.marking.group import SCORED, Group
@@ -90,13 +89,12 @@ def shift_rates(rng, size, raw, easy_to_hard, replications, schools=10):
         # A scored file moves its marks, and a raw one its options.
         moved = np.roll(answers[own] - (0 if raw else keys), 1, axis=1)
         answers[own] = moved + (0 if raw else keys)
-        tally[1] += "grade all, file 0" in _suspects(as_group(answers, keys, school_of, raw))
+        tally[1] += "0" in _suspects(as_group(answers, keys, school_of, raw))
     return tally / replications
 
 
 def _suspects(group):
-    comparisons = compare_sources(group, batches_of(group))
-    return {own.about for own in comparisons if max(own.shifted_columns, own.other_paper) > STRONG_EVIDENCE}
+    return {gate.scope.file for gate in blocking(source_gates(group, batches_of(group)))}
 
 
 def as_numbered(values, keys, school_of):
@@ -131,7 +129,7 @@ def copy_rates(rng, students, raw, replications):
         answers, keys = draw_answers(rng, school_of)
         for place in range(2):
             group = as_group(answers, keys, school_of, raw)
-            tally[place] += copy_rows(group, batches_of(group))[0]["copied_columns"] > STRONG_EVIDENCE
+            tally[place] += bool(blocking(copy_gates(group, batches_of(group))))
             answers[:, 1], keys[1] = answers[:, 0], keys[0]
     return tally / replications
 

@@ -97,14 +97,13 @@ def vertiscale(folder):
     from programme.programme import Programme
     from programme.request import Request
     from programme.waves import mark_wave
-    from tasks.checks import data_gates
 
     def work():
         programme = Programme.open(folder)
         ingest(programme, Request(tuple(map(str, sorted(folder.glob("school*.csv")))), "2026"))
         deliveries = programme.store.deliveries.load(programme.receipts("main")["2026"], "main", "2026")
         edition = programme.store.releases.live_edition("main")
-        assert not blocking(data_gates(mark_wave(programme, edition, "2026", deliveries)))
+        assert not blocking(mark_wave(programme, edition, "2026", deliveries).check().gates)
 
     return measured(work)
 

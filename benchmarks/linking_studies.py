@@ -4,22 +4,20 @@ python -m benchmarks.linking_studies [STUDY...] [--replications N]
 """
 
 import argparse
-from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.linking_designs import MODE, History, by_wave, disturbed, history_of, unequal_chain
-from data_checks.limits import DataLimits
-from data_checks.wave import check_wave
+from data_checks import DataLimits, check_identity, check_wave
 from irt import Blocked
 from irt.checking.keys import key_gates
 from irt.files import read_dataset
 from irt.gates import blocking
 from irt.inference.options import Options
 from irt.linking import LinkLimits, trend_gates
-from irt.scoring import Scale, identity_gates, trend_table
+from irt.scoring import Scale, trend_table
 from irt.scoring.abilities import abilities
 from irt.simulation import simulate
 
@@ -130,12 +128,12 @@ def _judged_waves(simulation, options, check):
             rows = (scores.wave == wave) & (scores.grade == grade)
             scores.loc[rows, ["theta", "theta_se"]] = np.transpose(abilities(test, linked.items[grade]))
         gates += trend_gates(history.populations, wave, **order)
-        yield blocking(gates + identity_gates(scores, wave, **order)), linked.anchors.table
+        yield blocking(gates + check_identity(scores, wave, DataLimits(), **order)), linked.anchors.table
 
 
 def clean(seeds, students, sampled=False):
     """Three sound grades over three years. Sampling adds the convergence gate and every data check."""
-    check = partial(check_wave, limits=DataLimits()) if sampled else key_gates
+    check = (lambda groups: check_wave(groups, DataLimits()).gates) if sampled else key_gates
     blocks, anchors = zip(
         *(
             judged

@@ -1,5 +1,6 @@
-from .ids import leading_zero_gates as leading_zero_gates
-from .ids import returning_gate as returning_gate
+from .expectations import Expectation as Expectation
+from .identity import check_identity as check_identity
 from .limits import DataLimits as DataLimits
 from .scores import check_scores as check_scores
+from .suite import Checked as Checked
 from .wave import check_wave as check_wave

@@ -1,12 +1,15 @@
-"""Reduces each batch, which is one booklet in one file, to a row that says how it was filled in."""
+"""Checks how each batch, which is one booklet in one file, was filled in."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from data_checks.summaries import FEW_ANSWERS, Row
+from data_checks.gates import counted, placed
+from data_checks.limits import DataLimits
+from data_checks.students import FEW_ANSWERS
 from irt.files.text import canonical, listing
+from irt.gates import Gate, Scope, at_most
 from irt.marking.coding import miscoded_sheets
 from irt.marking.group import LEFT_BLANK, NOT_PRESENTED, Group
 from irt.marking.shifts import shifted_sheets
@@ -19,23 +22,22 @@ _SURELY_SOME = 20
 _CELLS_COMPARED = 1 << 20
 
 
-class Batch(NamedTuple):
-    about: str
-    form: str
+class BatchCells(NamedTuple):
+    scope: Scope
+    """Its `part` names the form, if there is one."""
     students: np.ndarray
     """The rows of those who answered anything."""
     items: np.ndarray
-    """In the file's order."""
+    """The indices of its items, in the file's order."""
 
 
-def batches_of(group: Group) -> list[Batch]:
+def batches_of(group: Group) -> list[BatchCells]:
     present = group.students["answered"].to_numpy() > 0
     members = group.students.groupby("batch").indices
     labels = group.students[["file", "form"]].iloc[[rows[0] for rows in members.values()]]
     return [
-        Batch(
-            f"grade {group.grade}, file {file}" + (f", form {form}" if form else ""),
-            form,
+        BatchCells(
+            Scope(grade=group.grade, file=str(file), part=form and f"form {form}"),
             rows[present[rows]],
             group.batches[batch],
         )
@@ -44,53 +46,66 @@ def batches_of(group: Group) -> list[Batch]:
     ]
 
 
-def batch_rows(group: Group, batches: list[Batch]) -> Iterator[Row]:
+def batch_gates(group: Group, batches: list[BatchCells], limits: DataLimits) -> Iterator[Gate]:
     spellings = np.array([canonical(raw) for raw in group.vocabulary], object)
     item_ids = np.array([item.item_id for item in group.items], object)
-    stepped = np.array([item.categories > 2 for item in group.items], bool)
     tallies = [_tally(group.outcomes[batch.students]) for batch in batches]
     booklets: dict[str, set[int]] = {}
     for batch in batches:
-        booklets.setdefault(batch.form, set()).update(batch.items.tolist())
-    everyone = sum(tallies)
-    miscoded, file_rows = miscoded_sheets(group), group.students["row"].to_numpy()
-    shifts = shifted_sheets(group)
-    for batch, tally in zip(batches, tallies, strict=True):
-        shown, blank, some_points, more_points = tally
-        others_shown, others_blank, others_some, others_more = everyone - tally
-        expected = shown * (others_shown - others_blank) / np.maximum(others_shown, 1)
-        empty = (blank == shown) & (expected >= _MIN_STUDENTS) & group.counted
-        higher = (some_points * others_more / np.maximum(others_some, 1))[stepped].sum()
-        lacking = sorted(booklets[batch.form] - set(batch.items.tolist()))
-        apart = _never_together(group, batch.students, shown, blank)
-        miscoded_rows = np.sort(file_rows[batch.students[miscoded[batch.students]]])
-        yield {
-            "about": batch.about,
-            "large": len(batch.students) >= _MIN_STUDENTS,
-            "blank_rate": blank.sum() / shown.sum(),
-            "blank_columns": int(empty.sum()),
-            "empty": listing(item_ids[empty]),
-            "hidden_booklets": len(apart),
-            "apart": " and ".join(item_ids[apart[0]]) if len(apart) else "",
-            "lacking_columns": len(lacking),
-            "lacking": listing(item_ids[lacking]),
-            "score_range": bool(higher >= 3 * _SURELY_SOME and not more_points.any()),
-            "sheet_coding": len(miscoded_rows),
-            "miscoded": listing(miscoded_rows[:3], separator=", row "),
-            **_shifted(shifts[batch.students], file_rows[batch.students]),
-            **_coding(group, batch.students, spellings),
-        }
+        booklets.setdefault(batch.scope.part, set()).update(batch.items.tolist())
+    everyone, file_rows = sum(tallies), group.students["row"].to_numpy()
+    miscoded, shifts = miscoded_sheets(group), shifted_sheets(group)
+    for (scope, students, items), tally in zip(batches, tallies, strict=True):
+        lacking = item_ids[sorted(booklets[scope.part] - set(items.tolist()))]
+        gates = [
+            *_cell_gates(group, students, item_ids, tally, everyone - tally, limits),
+            *_coding_gates(group, students, spellings),
+            *_sheet_gates(miscoded[students], shifts[students], file_rows[students]),
+            at_most("lacking_columns", len(lacking), 0, f"lacks {listing(lacking)}", "warn"),
+        ]
+        yield from placed(gates, scope)
 
 
-def _shifted(shifts: np.ndarray, file_rows: np.ndarray) -> Row:
-    rows = np.sort(file_rows[shifts != 0])
-    return {
-        "shifted_coding": len(rows),
-        "shifted": listing(rows[:3], separator=", row "),
-        "shift": " or ".join(
-            f"{abs(shift)} {'lower' if shift < 0 else 'higher'}" for shift in np.unique(shifts[shifts != 0])
-        ),
-    }
+def _cell_gates(
+    group: Group, students: np.ndarray, ids: np.ndarray, own: np.ndarray, rest: np.ndarray, limits: DataLimits
+) -> Iterator[Gate]:
+    """`own` and `rest` are the tallies of this batch and of the group's other batches."""
+    shown, blank, some_points, more_points = own
+    others_shown, others_blank, others_some, others_more = rest
+    if len(students) >= _MIN_STUDENTS:
+        rate = blank.sum() / shown.sum()
+        detail = f"{rate:.0%} of the cells are blanks that count as wrong"
+        yield at_most("blank_rate", rate, limits.max_blank_rate, detail)
+    expected = shown * (others_shown - others_blank) / np.maximum(others_shown, 1)
+    empty = ids[(blank == shown) & (expected >= _MIN_STUDENTS) & group.counted]
+    detail = f"nobody answered {listing(empty)}, unlike in the other files, and the blanks count as wrong"
+    yield at_most("blank_columns", len(empty), 0, detail).about(item=", ".join(empty))
+    apart = _never_together(group, students, shown, blank)
+    pair = " and ".join(ids[apart[:1].ravel()])
+    detail = f"students answer one of {pair} but not both, and the other counts as wrong"
+    yield at_most("hidden_booklets", len(apart), 0, detail).about(item=pair)
+    stepped = np.array([item.categories > 2 for item in group.items], bool)
+    higher = (some_points * others_more / np.maximum(others_some, 1))[stepped].sum()
+    detail = "it has only the two lowest scores of items on which the other files go higher"
+    yield at_most(
+        "score_range", len(students) * (higher >= 3 * _SURELY_SOME and not more_points.any()), 0, detail
+    )
+
+
+def _sheet_gates(miscoded: np.ndarray, shifts: np.ndarray, file_rows: np.ndarray) -> Iterator[Gate]:
+    def first(sheets: np.ndarray) -> str:
+        return f"first in row {listing(np.sort(file_rows[sheets])[:3], separator=', row ')}"
+
+    count = counted(miscoded.sum(), "sheet is", "sheets are")
+    yield at_most(
+        "sheet_coding", miscoded.sum(), 0, f"{count} coded otherwise than the keys, {first(miscoded)}"
+    )
+    shifted = shifts != 0
+    count = counted(shifted.sum(), "sheet numbers its", "sheets number their")
+    size = " or ".join(f"{abs(by)} {'lower' if by < 0 else 'higher'}" for by in np.unique(shifts[shifted]))
+    yield at_most(
+        "shifted_coding", shifted.sum(), 0, f"{count} options {size} than the keys do, {first(shifted)}"
+    )
 
 
 def _tally(outcomes: np.ndarray) -> np.ndarray:
@@ -111,8 +126,8 @@ def _never_together(group: Group, students: np.ndarray, shown: np.ndarray, blank
     return items[np.argwhere(np.triu(apart, 1))]
 
 
-def _coding(group: Group, students: np.ndarray, spellings: np.ndarray) -> Row:
-    """How multiple-choice answers compare with their keys: a file may have letters for digits."""
+def _coding_gates(group: Group, students: np.ndarray, spellings: np.ndarray) -> Iterator[Gate]:
+    """Compares multiple-choice answers with their keys, since a file may have letters for digits."""
     entries = {
         item: entry for item, entry in enumerate(group.entries) if entry.key and max(map(len, entry.key)) == 1
     }
@@ -126,11 +141,12 @@ def _coding(group: Group, students: np.ndarray, spellings: np.ndarray) -> Row:
     ]
     alphabet = set().union(*keys)
     odd = written - alphabet - {option for entry in entries.values() for option in entry.options}
-    return {
-        # One student may well mark B all the way down, but then writes nothing that is not some item's key.
-        "has_choices": bool(answered.sum() >= FEW_ANSWERS and (odd or len(students) >= _MIN_STUDENTS)),
-        "answer_coding": sum(not key & written for key in keys) / max(len(keys), 1),
-        "many_choices": len(keys) >= FEW_ANSWERS,
-        "odd_answers": len(odd),
-        "odd": listing(sorted(answer[:10] for answer in odd)),
-    }
+    # One student may well mark B all the way down, but then writes nothing that is not some item's key.
+    if answered.sum() >= FEW_ANSWERS and (odd or len(students) >= _MIN_STUDENTS):
+        share = sum(not key & written for key in keys) / len(keys)
+        yield at_most(
+            "answer_coding", share, 0.5, f"the keys of {share:.0%} of the items appear nowhere in it"
+        )
+    if len(keys) >= FEW_ANSWERS:
+        detail = f"no key is {listing(sorted(answer[:10] for answer in odd))}"
+        yield at_most("odd_answers", len(odd), 0, detail, "warn")

@@ -6,33 +6,36 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import gammaln
 
-from data_checks.batches import Batch
-from data_checks.checks import STRONG_EVIDENCE
-from data_checks.summaries import Row
+from data_checks.batches import BatchCells
+from data_checks.gates import STRONG_EVIDENCE, placed
 from irt.files.text import listing
+from irt.gates import Gate, Scope, at_most
 from irt.marking.group import Group
 
 # Students of like ability agree more often, so chance is reckoned within sets of this many.
 _STRATUM = 10
 
 
-def copy_rows(group: Group, batches: list[Batch]) -> list[Row]:
-    """A row for each set of equal columns in a file, or in the whole grade if no file alone is proof."""
-    found = [row for batch in batches for row in _copies(group, batch.about, batch.students, batch.items)]
-    about = f"grade {group.grade}"
+def copy_gates(group: Group, batches: list[BatchCells]) -> list[Gate]:
+    """Blocks each set of equal columns in a file, or in the whole grade if no file alone is proof."""
+    found = [gate for batch in batches for gate in _copies(group, *batch)]
     if not found and len(batches) > 1:
-        found = list(_copies(group, about, np.arange(len(group)), np.arange(len(group.items))))
-    return found or [{"about": about, "copied_columns": 0}]
+        found += _copies(group, Scope(grade=group.grade), np.arange(len(group)), np.arange(len(group.items)))
+    return found or [at_most("copied_columns", 0, STRONG_EVIDENCE)]
 
 
-def _copies(group: Group, about: str, students: np.ndarray, items: np.ndarray) -> Iterator[Row]:
+def _copies(group: Group, scope: Scope, students: np.ndarray, items: np.ndarray) -> Iterator[Gate]:
     alike = defaultdict(list)
     for item in items[group.counted[items]]:
         alike[group.given[:, item][students].tobytes()].append(item)
     for equal in alike.values():
         if len(equal) > 1 and (evidence := _surprise(group, students, equal)) > STRONG_EVIDENCE:
-            names = listing(group.items[item].item_id for item in equal)
-            yield {"about": f"{about}, items {names}", "copied_columns": evidence}
+            names = f"items {listing(group.items[item].item_id for item in equal)}"
+            detail = "every student has the same answer in these columns, which is far beyond chance"
+            part = f"{scope.part}, {names}" if scope.part else names
+            yield from placed(
+                [at_most("copied_columns", evidence, STRONG_EVIDENCE, detail)], scope._replace(part=part)
+            )
 
 
 def _surprise(group: Group, students: np.ndarray, equal: list[int]) -> float:

@@ -1,17 +1,27 @@
 """Whether ids are spelled alike from file to file. A spreadsheet turns 00002 into 2, who is someone else."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from irt.gates import Gate, at_least, at_most
+from data_checks.gates import placed
+from irt.gates import Gate, Scope, at_least, at_most
 from irt.marking.group import Group
 
 _PLACE = ["student_id", "file", "row", "delivery"]
 _FEWEST_RETURNING = 0.05
+
+
+def id_gates(
+    groups: list[Group], set_aside: pd.DataFrame, earlier: Sequence[pd.Series], later: Sequence[pd.Series]
+) -> list[Gate]:
+    """`earlier` and `later` hold the ids of each other wave."""
+    known = pd.concat([pd.Series(dtype="str"), *earlier, *later], ignore_index=True).drop_duplicates()
+    gates = leading_zero_gates(groups, set_aside, known)
+    return [*gates, _returning_gate(groups, pd.concat(earlier))] if earlier else gates
 
 
 def leading_zero_gates(groups: Iterable[Group], set_aside: pd.DataFrame, known: pd.Series) -> list[Gate]:
@@ -26,18 +36,14 @@ def leading_zero_gates(groups: Iterable[Group], set_aside: pd.DataFrame, known: 
     gates = []
     for file, own in clashes.drop_duplicates("student_id").groupby("file"):
         first = own.iloc[0]
-        detail = (
-            f"file {file}: the id in row {first['row']} differs only in leading zeros from {first['other']}"
-            + (f", and likewise {len(own) - 1:,} more of its ids" if len(own) > 1 else "")
-            + ". A spreadsheet drops such zeros, and one student would count as two. Withdraw the file "
-            "that lost them, and deliver it with its ids saved as text."
-        )
-        gates.append(at_most("leading_zeros", len(own), 0, detail))
+        detail = f"the id in row {first['row']} differs only in leading zeros from {first['other']}"
+        detail += f", and likewise {len(own) - 1:,} more of its ids" * (len(own) > 1)
+        gates += placed([at_most("leading_zeros", len(own), 0, detail)], Scope(file=str(file)))
     return gates or [at_most("leading_zeros", 0, 0)]
 
 
 def _among(ids: pd.Series, others: pd.Series) -> np.ndarray:
-    """`Series.isin` goes through the others one by one in Python."""
+    """This is `Series.isin`, which itself would go through the others one by one in Python."""
     return np.array(pc.is_in(pa.array(ids, pa.large_string()), pa.array(others, pa.large_string())), bool)
 
 
@@ -67,15 +73,12 @@ def _between(rows: pd.DataFrame, known: pd.Series) -> pd.DataFrame:
     return rows[~rows["known"] & _among(rows["number"], gone)].assign(other="an id of another wave")
 
 
-def returning_gate(groups: Iterable[Group], earlier: pd.Series) -> Gate:
-    """`earlier` are the ids of the waves before, of which there is at least one."""
+def _returning_gate(groups: Iterable[Group], earlier: pd.Series) -> Gate:
     ids = pd.concat([group.students["student_id"] for group in groups]).drop_duplicates()
     returning = int(_among(ids, earlier).sum())
     share = returning / min(len(ids), earlier.nunique())
-    detail = f"the wave: earlier waves hold {returning:,} of its {len(ids):,} ids."
-    if share < _FEWEST_RETURNING:
-        detail += (
-            " The others get no growth. Check that ids are written as before, or set `growth: false` if "
-            "these are other students."
-        )
+    detail = (
+        f"the wave: earlier waves hold {returning:,} of its {len(ids):,} ids. The others get no growth. "
+        "Check that ids are written as before, or set `growth: false` if these are other students"
+    )
     return at_least("returning_ids", share, _FEWEST_RETURNING, detail, "warn")

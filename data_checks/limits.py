@@ -18,3 +18,7 @@ class DataLimits(Settings):
     """Warns of a group in which a larger share gets no score."""
     max_size_change: float = Field(default=0.3, ge=0)
     """Warns of a grade that grew or shrank by a larger share since the last wave."""
+    max_share_moved_down: float = Field(default=0.05, ge=0, le=1)
+    """Blocks a wave in which a larger share of the students seen before are now in a lower grade."""
+    min_year_to_year_correlation: float = Field(default=0.3, ge=0, lt=0.5)
+    """The least correlation between two waves' abilities, that is, of scores corrected for unreliability."""

@@ -1,44 +1,78 @@
-"""The last suite, on the scores that are about to be published."""
+"""The suite on the scores that are about to be published."""
 
-import numpy as np
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 import pandas as pd
 
-from data_checks.suite import Check, run_suite
-from irt.gates import Gate
-from irt.marking.group import SCORED
+from data_checks.expectations import SCORE_COLUMNS, Expectation, own_gates
+from data_checks.gates import condensed
+from data_checks.students import student_rows
+from data_checks.suite import Checked, Suite
+from irt.gates import at_most
+from irt.marking.group import SCORED, Group
 
 _FIGURES = ["theta", "theta_se", "scaled_score", "scaled_se"]
-_OURS = "This is a fault in Vertiscale, not in the data."
-_CHECKS = [
-    Check("scores_accounted", 0, "block", "the number of rows is off by {value}", _OURS),
-    Check("scores_unique", 0, "block", "{value} rows lack an id or repeat a student", _OURS),
-    Check(
-        "scores_finite", 0, "block", "{value} scored students lack a finite score or a positive error", _OURS
-    ),
-    Check("scores_explained", 0, "block", "{value} unscored students have a score or lack a reason", _OURS),
-    Check("scores_in_range", 0, "block", "{value} scaled scores lie outside the scale's limits", _OURS),
-    Check("scores_in_order", 0, "block", "{value} scaled scores fall where theta rises", _OURS),
-]
+_OURS = "This is a fault in Vertiscale, not in the data"
+_HUGE, _TINY = sys.float_info.max, sys.float_info.min
 
 
 def check_scores(
-    scores: pd.DataFrame, expected_rows: int, lowest: float | None = None, highest: float | None = None
-) -> list[Gate]:
-    """`scores` has the columns of scores.csv, and `lowest` and `highest` are the scale's limits."""
-    figures = scores[_FIGURES].astype(float)
-    status, ids = scores["status"].astype("str").fillna(""), scores["student_id"].astype("str").fillna("")
-    scored = status == SCORED
-    sound = np.isfinite(figures).all(axis=1) & (figures["theta_se"] > 0) & (figures["scaled_se"] >= 0)
-    inside = figures["scaled_score"].between(
-        -np.inf if lowest is None else lowest, np.inf if highest is None else highest
+    scores: pd.DataFrame,
+    expected_rows: int,
+    lowest: float | None = None,
+    highest: float | None = None,
+    *,
+    groups: Iterable[Group] = (),
+    expectations: Mapping[str, Expectation] | None = None,
+) -> Checked:
+    """Checks one wave's scores.
+
+    Args:
+        scores: The columns of scores.csv.
+        expected_rows: The number of sittings that were delivered and not set aside.
+        lowest: The least scaled score, if the scale has one.
+        highest: The greatest.
+        groups: The marked groups, from which the programme's expectations get the students' attributes.
+        expectations: The programme's own, by name.
+    """
+    suite = Suite("scores")
+    count = suite.expect("scores_accounted", scores, "table_row_count_to_equal", value=expected_rows).observed
+    gates = [
+        at_most("scores_accounted", abs(count - expected_rows), 0, f"There are {count:.0f} rows. {_OURS}")
+    ]
+
+    def expect(name: str, rows: pd.DataFrame, kind: str, fault: str, **arguments: Any) -> None:
+        count = len(suite.expect(name, rows, kind, **arguments).unexpected)
+        gate = at_most(name, count, 0, f"{count} rows {fault}. {_OURS}")
+        gates.append(gate.about(part=arguments.get("column", "")))
+
+    def between(name: str, fault: str, column: str, low: float | None, high: float | None) -> None:
+        rows = figures[is_scored]
+        expect(name, rows, "column_values_to_be_between", fault, column=column, min_value=low, max_value=high)
+
+    labels = scores[["student_id", "grade", "status"]].astype("str").replace("", None)
+    figures, is_scored = scores[_FIGURES].astype(float), labels["status"] == SCORED
+    unique, key = "compound_columns_to_be_unique", ["student_id", "grade"]
+    expect("scores_unique", labels, unique, "lack an id or repeat a student", column_list=key)
+    expect("scores_explained", labels, "column_values_to_not_be_null", "lack a status", column="status")
+    flags = pd.DataFrame({"scored": is_scored, "has_score": figures.notna().any(axis=1)})
+    fault, pair = (
+        "have a score that their status denies, or none",
+        {"column_A": "scored", "column_B": "has_score"},
     )
-    ranked = figures[scored & sound].sort_values(["theta", "scaled_score"])["scaled_score"]
-    counts = {
-        "scores_accounted": abs(len(scores) - expected_rows),
-        "scores_unique": (scores.duplicated(["student_id", "wave", "grade"]) | (ids == "")).sum(),
-        "scores_finite": (scored & ~sound).sum(),
-        "scores_explained": (~scored & (figures.notna().any(axis=1) | (status == ""))).sum(),
-        "scores_in_range": (scored & sound & ~inside).sum(),
-        "scores_in_order": (ranked.diff() < 0).sum(),
-    }
-    return run_suite("scores", pd.DataFrame([{"about": "the scores", **counts}]), _CHECKS)
+    expect("scores_explained", flags, "column_pair_values_to_be_equal", fault, **pair)
+    for column, least in zip(_FIGURES, (-_HUGE, _TINY, -_HUGE, 0), strict=True):
+        between("scores_finite", f"have an impossible {column}", column, least, _HUGE)
+    if lowest is not None or highest is not None:
+        between("scores_in_range", "lie outside the scale's limits", "scaled_score", lowest, highest)
+    ranked = figures[["theta", "scaled_score"]].dropna().sort_values(["theta", "scaled_score"])
+    fault = "have a lower scaled score than a row with a lower theta"
+    expect("scores_in_order", ranked, "column_values_to_be_increasing", fault, column="scaled_score")
+
+    if expectations and any(own.rows == "scores" for own in expectations.values()):
+        published = scores[is_scored].reindex(columns=key + SCORE_COLUMNS)
+        rows = student_rows(groups).drop(columns=SCORE_COLUMNS, errors="ignore").merge(published, on=key)
+        gates += own_gates(suite, rows, expectations)
+    return Checked(condensed(gates), suite.results)

@@ -5,13 +5,14 @@ away is the profile: the answers in each column fit the neighbouring item better
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from data_checks.batches import Batch
+from data_checks.batches import BatchCells
+from data_checks.gates import STRONG_EVIDENCE, placed
 from irt.files.text import canonical
+from irt.gates import Gate, at_most
 from irt.marking.group import Group
 
 _MIN_STUDENTS = 5
@@ -23,23 +24,13 @@ _MAX_LAG = 2
 _WEAKEST_PROFILE = 0.4
 
 
-class Comparison(NamedTuple):
-    about: str
-    shifted_columns: float
-    """The quasi log likelihood ratio of the best shift against none."""
-    shift: str
-    other_paper: float
-    """The log likelihood ratio of no resemblance to the others' profile against a faint one."""
-
-
-def compare_sources(group: Group, batches: list[Batch]) -> list[Comparison]:
+def source_gates(group: Group, batches: list[BatchCells]) -> Iterator[Gate]:
     sources = list(_sources(group, batches))
     if not sources:
-        return []
+        return
     values, width = _values(group)
     everyone = _counts(values, width)
-    comparisons = []
-    for about, students, order in sources:
+    for scope, students, order in sources:
         own = _counts(values[students], width)
         others = everyone - own
         order = order[(own[order].sum(axis=1) > 0) & (others[order].sum(axis=1) >= _MIN_REFERENCE)]
@@ -47,24 +38,28 @@ def compare_sources(group: Group, batches: list[Batch]) -> list[Comparison]:
             evidence, start, lag = _best_shift(own[order], others[order])
             shift = (
                 f"from item {group.items[order[start]].item_id} on, its answers fit the items "
-                f"{abs(lag)} {'later' if lag > 0 else 'earlier'}"
+                f"{abs(lag)} {'later' if lag > 0 else 'earlier'}, judging by the rest of the grade"
             )
-            comparisons.append(Comparison(about, evidence, shift, _unrelated(own[order], others[order])))
-    return comparisons
+            unlike = "its answers bear no resemblance to those of the rest of the grade"
+            gates = [
+                at_most("shifted_columns", evidence, STRONG_EVIDENCE, shift),
+                at_most("other_paper", _unrelated(own[order], others[order]), STRONG_EVIDENCE, unlike),
+            ]
+            yield from placed(gates, scope)
 
 
-def _sources(group: Group, batches: list[Batch]) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Each batch, and within it each value of each attribute, with its items in the file's order."""
-    for about, _, rows, items in batches:
-        parts = {about: rows}
+def _sources(group: Group, batches: list[BatchCells]) -> Iterator[BatchCells]:
+    """Yields each batch, and within it the students of each value of each attribute."""
+    for scope, rows, items in batches:
+        parts = {scope: rows}
         for name, column in group.attributes.iloc[rows].items():
-            inside = column.groupby(column).indices
-            parts |= {
-                f"{about}, {name} {value}": rows[own] for value, own in inside.items() if len(own) < len(rows)
-            }
-        for name, students in parts.items():
+            for value, own in column.groupby(column).indices.items():
+                if len(own) < len(rows):
+                    part = f"{scope.part}, {name} {value}".removeprefix(", ")
+                    parts[scope._replace(part=part)] = rows[own]
+        for own_scope, students in parts.items():
             if _MIN_STUDENTS <= len(students) <= min(len(group) / 2, len(group) - _MIN_REFERENCE):
-                yield name, students, items
+                yield BatchCells(own_scope, students, items)
 
 
 def _values(group: Group) -> tuple[np.ndarray, int]:
@@ -127,6 +122,7 @@ def _best_shift(own: np.ndarray, others: np.ndarray) -> tuple[float, int, int]:
 
 
 def _unrelated(own: np.ndarray, others: np.ndarray) -> float:
+    """The log likelihood ratio of no resemblance to the others' profile against a faint one."""
     shares = _shares(others)
     flat = np.broadcast_to(shares.mean(axis=0), shares.shape)
     faint = _WEAKEST_PROFILE * shares + (1 - _WEAKEST_PROFILE) * flat

@@ -1,72 +1,89 @@
-"""The suites that a wave must pass before it is fitted."""
+"""Every check that a wave's data must pass before it is fitted."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from data_checks.batches import batch_rows, batches_of
-from data_checks.checks import COPY_CHECKS, SOURCE_CHECKS, file_checks, group_checks, item_checks
-from data_checks.copies import copy_rows
+from data_checks.batches import batch_gates, batches_of
+from data_checks.copies import copy_gates
+from data_checks.expectations import Expectation, own_gates, require_columns
+from data_checks.gates import condensed, counted, placed
+from data_checks.ids import id_gates
+from data_checks.items import item_gates
 from data_checks.limits import DataLimits
-from data_checks.sources import compare_sources
-from data_checks.suite import run_suite
-from data_checks.summaries import group_row, item_rows, students_in_two_grades
-from irt.checking.keys import KeyCheck, check_keys, gates_of
-from irt.gates import Gate
+from data_checks.sources import source_gates
+from data_checks.students import sheet_gates, size_gates, student_rows, two_grade_gates
+from data_checks.suite import Checked, Suite
+from irt.checking.keys import check_keys, gates_of
+from irt.connectivity import connectivity_gate
+from irt.gates import Gate, Scope, at_least
 from irt.marking.group import Group
+
+_NOBODY = pd.DataFrame(columns=["student_id", "grade", "file", "row", "delivery", "reason"])
 
 
 def check_wave(
     groups: Iterable[Group],
     limits: DataLimits,
     *,
-    previous_sizes: Mapping[str, int] | None = None,
+    set_aside: pd.DataFrame = _NOBODY,
     bank: Collection[str] = (),
-    set_aside: pd.DataFrame | None = None,
-) -> list[Gate]:
-    """`previous_sizes` are the grades' sizes in the last wave, and `bank` the ids of the banked items.
+    to_fit: Collection[str] = (),
+    previous_sizes: Mapping[str, int] | None = None,
+    earlier_ids: Sequence[pd.Series] = (),
+    later_ids: Sequence[pd.Series] = (),
+    expectations: Mapping[str, Expectation] | None = None,
+) -> Checked:
+    """Checks the marked answers of one subject and wave.
 
-    `set_aside` has the `grade`, `file`, `row` and `reason` of each row that counts in no group.
+    Args:
+        groups: The wave's groups.
+        limits: The settings under `gates:`.
+        set_aside: The `student_id`, `grade`, `file`, `row`, `delivery` and `reason` of rows in no group.
+        bank: The ids of the banked items.
+        to_fit: The grades that are about to be calibrated, which must be tied to each other or the bank.
+        previous_sizes: The number of students that each grade had when it last sat.
+        earlier_ids: The student ids of each earlier wave, if students are followed from wave to wave.
+        later_ids: The same for each later wave.
+        expectations: The programme's own, by name.
     """
-    groups = list(groups)
+    groups, bank, set_aside = list(groups), set(bank), set_aside.astype({"row": int})
     if not groups:
-        return [Gate("group_size", 0, limits.min_students, "block", "the wave: it has no students.")]
-    bank = set(bank)
+        return Checked([Gate("group_size", 0, limits.min_students, "block", "the wave: it is empty.")], [])
+    students, suite = student_rows(groups), Suite("students")
+    require_columns(expectations or {}, list(students.columns))
+    gates = list(own_gates(suite, students, expectations or {}))
+    gates += two_grade_gates(suite, students, growth_at_stake=bool(earlier_ids))
+    gates += id_gates(groups, set_aside, earlier_ids, later_ids)
     keys = [check_keys(group) for group in groups]
-    batches = [(group, batches_of(group)) for group in groups]
-    files = [row for own in batches for row in batch_rows(*own)]
-    sources = [comparison for own in batches for comparison in compare_sources(*own)]
-    copies = [row for own in batches for row in copy_rows(*own)]
-    return [
-        *run_suite("groups", _groups(groups, previous_sizes or {}, bank, set_aside), group_checks(limits)),
-        *run_suite("files", pd.DataFrame(files), file_checks(limits)),
-        *run_suite("sources", pd.DataFrame(sources), SOURCE_CHECKS),
-        *run_suite("columns", pd.DataFrame(copies), COPY_CHECKS),
-        *gates_of(keys),
-        *run_suite("items", _items(groups, keys, bank), item_checks(limits)),
-    ]
+    for group, own in zip(groups, keys, strict=True):
+        previous, batches = (previous_sizes or {}).get(group.grade), batches_of(group)
+        gates += placed(size_gates(suite, group, limits, previous, bank), Scope(grade=group.grade))
+        gates += placed(sheet_gates(suite, group, limits, set_aside), Scope(grade=group.grade))
+        gates += [*batch_gates(group, batches, limits), *source_gates(group, batches)]
+        gates += copy_gates(group, batches)
+        for item, spec in enumerate(group.items):
+            scope = Scope(grade=group.grade, item=spec.item_id)
+            gates += placed(item_gates(group, item, own.correlations[item], limits), scope)
+    gates = condensed(gates + _response_gates(groups, bank, limits)) + gates_of(keys)
+    # Field-test items are calibrated afterwards, so they tie nothing.
+    tests = {
+        f"grade {group.grade} in wave {group.wave}": group.calibration.of_items(group.scoring.item_ids)
+        for group in groups
+        if group.grade in to_fit
+    }
+    return Checked([*gates, connectivity_gate(tests, bank)] if tests else gates, suite.results)
 
 
-def _groups(
-    groups: list[Group], previous: Mapping[str, int], bank: set[str], set_aside: pd.DataFrame | None
-) -> pd.DataFrame:
-    if set_aside is None:
-        set_aside = pd.DataFrame(columns=["grade", "file", "row", "reason"])
-    repeats = set_aside[set_aside["reason"] != "corrected"]
-    return pd.DataFrame(
-        group_row(group, previous.get(group.grade), bank, twice, repeats[repeats["grade"] == group.grade])
-        for group, twice in zip(groups, students_in_two_grades(groups), strict=True)
-    )
-
-
-def _items(groups: list[Group], keys: list[KeyCheck], bank: set[str]) -> pd.DataFrame:
-    frame = pd.DataFrame(
-        [
-            row
-            for group, own in zip(groups, keys, strict=True)
-            for row in item_rows(group, bank, own.correlations)
-        ]
-    )
-    return (
-        frame if frame.empty else frame.assign(item_responses=frame.groupby("item_id")["n"].transform("sum"))
-    )
+def _response_gates(groups: list[Group], bank: set[str], limits: DataLimits) -> list[Gate]:
+    responses: Counter[str] = Counter()
+    for group in groups:
+        responses.update(group.calibration.answered)
+    gates = []
+    for item_id, count in responses.items():
+        if item_id not in bank:
+            detail = counted(count, "response", "responses")
+            gate = at_least("item_responses", count, limits.min_item_responses, detail, "warn")
+            gates += placed([gate], Scope(item=item_id))
+    return gates

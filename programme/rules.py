@@ -10,6 +10,7 @@ import jinja2
 import yaml
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator
 
+from data_checks.expectations import Expectation
 from data_checks.limits import DataLimits
 from irt.checking.limits import FitLimits
 from irt.errors import InputError
@@ -20,13 +21,13 @@ from irt.inference.priors import Priors
 from irt.labels import natural_sorted
 from irt.linking.limits import LinkLimits
 from irt.report.settings import ReportSettings
-from irt.scoring.settings import IdentityLimits, Scale
+from irt.scoring.settings import Scale
 from irt.settings import Settings
 
 RULES_FILE = "programme.yaml"
 
 
-class Limits(FitLimits, IdentityLimits, LinkLimits, DataLimits, ConvergenceLimits):
+class Limits(FitLimits, LinkLimits, DataLimits, ConvergenceLimits):
     max_share_corrected: float = Field(default=0.1, ge=0, le=1)
     """Of the students that a group was calibrated on, the share that one correction may change."""
 
@@ -57,6 +58,7 @@ class Rules(Reading):
     plausible_values: int = Field(default=0, ge=0, le=100)
     predictive_draws: int = Field(default=0, ge=0, le=1000)
     gates: Limits = Limits()
+    expectations: dict[str, Expectation] = Field(default_factory=dict)
     item_estimates: Literal["eap", "map"] = "eap"
     priors: Priors = Priors()
     sampler: Sampler = Sampler()
@@ -122,8 +124,8 @@ class Rules(Reading):
         }
 
     def on_results(self) -> dict[str, Any]:
-        """Everything but when and where a run happens."""
-        return self.model_dump(mode="json", exclude={"approval", "schedule", "dask"})
+        """Everything but when and where a run happens, and the expectations, which may list students."""
+        return self.model_dump(mode="json", exclude={"approval", "schedule", "dask", "expectations"})
 
 
 def _in_order(labels: Iterable[str], listed: tuple[str, ...], kind: str) -> list[str]:

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from data_checks import check_identity
 from irt.files.text import listing
 from irt.gates import Gate, at_most
 from irt.linking import operational_test, trend_gates
 from irt.marking.group import SCORED
 from irt.responses import MISSING
-from irt.scoring import conversion_tables, identity_gates, scaled_scores
+from irt.scoring import conversion_tables, scaled_scores
 from irt.scoring.abilities import abilities
 from irt.scoring.settings import PinnedScale
 from programme.changes import needs_recalibration
@@ -108,7 +109,7 @@ def score_findings(draft: WaveDraft, result: Result) -> list[Finding]:
     if rules.growth and len(waves) > 1:
         scores = identified(all_scores(programme, edition))
         findings += _still_waived(
-            draft, identity_gates(scores, wave, waves=waves, grades=grades, limits=rules.gates)
+            draft, check_identity(scores, wave, rules.gates, waves=waves, grades=grades)
         )
     return findings
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from data_checks import Checked, check_wave
 from irt.errors import InputError
 from irt.marking.group import Group
 from irt.responses import Responses
@@ -66,6 +67,21 @@ class MarkedWave:
             for grade, group in self.groups.items()
             if not self.is_published(grade) and not self.too_small(grade)
         }
+
+    def check(self) -> Checked:
+        waves = self.rules.wave_order([self.wave, *self.other_ids])
+        place = waves.index(self.wave)
+        return check_wave(
+            self.groups.values(),
+            self.rules.gates,
+            set_aside=self.sitting.set_aside,
+            bank=self.banked,
+            to_fit=self.tests,
+            previous_sizes=self.previous_sizes,
+            earlier_ids=[self.other_ids[wave] for wave in waves[:place]],
+            later_ids=[self.other_ids[wave] for wave in waves[place + 1 :]],
+            expectations=self.rules.expectations,
+        )
 
 
 def remark(

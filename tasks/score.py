@@ -18,7 +18,11 @@ def score(draft: WaveDraft) -> Edition:
     result, scale = score_wave(draft), draft.programme.rules.scale
     assert result.rows is not None
     expected = draft.marked.sittings - len(result.rows.set_aside)
-    gates = check_scores(result.rows.scores.assign(wave=draft.wave), expected, scale.min, scale.max)
-    draft.require(found("scores", gates))
+    groups, own = draft.marked.groups.values(), draft.programme.rules.expectations
+    gates = check_scores(
+        result.rows.scores, expected, scale.min, scale.max, groups=groups, expectations=own
+    ).gates
+    draft.require(found("scores", (gate for gate in gates if not gate.name.startswith("expect_"))))
+    draft.require(found("data", (gate for gate in gates if gate.name.startswith("expect_"))))
     draft.require(score_findings(draft, result))
     return finish(draft, result)

@@ -4,7 +4,6 @@ import logging
 
 from programme.draft import WaveDraft
 from programme.findings import found
-from tasks.checks import data_gates
 from tasks.stage import stage
 
 log = logging.getLogger("vertiscale")
@@ -14,4 +13,4 @@ log = logging.getLogger("vertiscale")
 def validate(draft: WaveDraft) -> None:
     sizes = ", ".join(f"{len(group):,} in grade {grade}" for grade, group in draft.marked.groups.items())
     log.info("%s %s: checking the answers of %s", draft.subject, draft.wave, sizes)
-    draft.require(found("data", data_gates(draft.marked)))
+    draft.require(found("data", draft.marked.check().gates))

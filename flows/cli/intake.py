@@ -90,7 +90,6 @@ def check(
     """Run the data checks on response files, without storing or fitting anything."""
     from programme.ingest import read_files, trial_waves
     from programme.programme import Programme
-    from tasks.checks import data_gates
 
     programme = Programme.open(folder)
     if encoding:
@@ -98,7 +97,7 @@ def check(
     blocks = []
     arrivals = read_files(programme, files, wave=wave, correction=correction)
     for work in trial_waves(programme, arrivals, also_stored=True):
-        gates = data_gates(work)
+        gates = work.check().gates
         sizes = ", ".join(
             f"grade {grade} has {len(group):,} students" for grade, group in work.groups.items()
         )

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import bdtrc, stdtr
 
 from irt.files.text import canonical, listing
-from irt.gates import Gate, Verdict
+from irt.gates import Gate, Scope, Verdict
 from irt.marking.group import NOT_PRESENTED, NOT_REACHED, Group
 
 FAMILY_WISE_LEVEL = 0.05
@@ -23,10 +23,12 @@ MIN_STUDENTS = 20
 _MAX_OPTIONS = 12
 
 
-class Finding(NamedTuple):
+class _Doubt(NamedTuple):
     unit: int
-    item_id: str
-    correlation: float
+    """The index of the file in which it arose, or 0 where the test is checked as a whole."""
+    item: int
+    margin: float
+    """How far the key's correlation with the rest score falls short of its rival's, or of zero."""
     blocks: bool
     cause: str
 
@@ -41,7 +43,7 @@ class _Column(NamedTuple):
 
 class KeyCheck(NamedTuple):
     gates: list[Gate]
-    """Only findings."""
+    """The gates that did not pass."""
     correlations: np.ndarray
     """[item]: with the rest score; NaN where either is constant."""
 
@@ -69,25 +71,20 @@ def check_keys(group: Group, otherwise: Verdict = "block") -> KeyCheck:
             findings, _ = _check(group, item, column, file_of[column.students], len(files))
             by_file += [finding for finding in findings if finding.blocks]
     gates = _gates("key", group, whole, [""], otherwise)
-    gates += _gates("key_by_file", group, by_file, [f", file {file}" for file in files], otherwise)
+    gates += _gates("key_by_file", group, by_file, list(map(str, files)), otherwise)
     return KeyCheck(gates, correlations)
 
 
-def _gates(
-    name: str, group: Group, findings: list[Finding], units: list[str], otherwise: Verdict
-) -> list[Gate]:
-    roles = group.roles
-    return [
-        Gate(
-            name,
-            finding.correlation,
-            0,
-            # A field-test item counts in no score, and finding its faults is why it was given.
-            otherwise if finding.blocks and roles[finding.item_id] != "field-test" else "warn",
-            f"grade {group.grade}{units[finding.unit]}, item {finding.item_id}: {finding.cause}",
-        )
-        for finding in findings
-    ]
+def _gates(name: str, group: Group, doubts: list[_Doubt], files: list[str], otherwise: Verdict) -> list[Gate]:
+    gates = []
+    for unit, item, margin, blocks, cause in doubts:
+        entry, file = group.entries[item], files[unit]
+        # A field-test item counts in no score, and finding its faults is why it was given.
+        verdict = otherwise if blocks and group.counted[item] else "warn"
+        detail = f"grade {group.grade}{file and f', file {file}'}, item {entry.item_id}: {cause}"
+        scope = Scope("", group.grade, entry.item_id, file, f"key {listing(entry.key)}" if entry.key else "")
+        gates.append(Gate(name, float(margin), 0, verdict, detail, scope))
+    return gates
 
 
 def _columns(group: Group) -> Iterator[_Column]:
@@ -144,32 +141,26 @@ def _p_positive(r: np.ndarray, n: np.ndarray) -> np.ndarray:
 
 def _check(
     group: Group, item: int, column: _Column, unit: np.ndarray, units: int
-) -> tuple[list[Finding], np.ndarray]:
+) -> tuple[list[_Doubt], np.ndarray]:
     """The findings, and the item-rest correlation in each unit."""
     entry = group.entries[item]
     level = FAMILY_WISE_LEVEL / (len(group.items) * units)
     n, r = _correlations(unit, units, column.category, column.rest)
     remedy = "Correct its key" if entry.key else "Check whether it is reversed or was scored with a wrong key"
     remedy += " in the item table, or give it the role `excluded`." if entry.key else ", or exclude it."
-    findings = {
-        int(at): Finding(
-            int(at),
-            entry.item_id,
-            r[at],
-            True,
-            f"stronger students score lower on it (item-rest correlation {r[at]:.2f}). {remedy}",
-        )
-        for at in np.flatnonzero(_p_positive(-r, n) < level)
-    }
-    for at, blocks, cause in _rivals(group, item, column, unit, n, r, level) if entry.key else ():
-        if blocks or at not in findings:
-            findings[at] = Finding(at, entry.item_id, np.nan_to_num(r[at]), blocks, f"{cause} {remedy}")
+    findings = {}
+    for at in np.flatnonzero(_p_positive(-r, n) < level):
+        cause = f"stronger students score lower on it (item-rest correlation {r[at]:.2f}). {remedy}"
+        findings[int(at)] = _Doubt(int(at), item, -r[at], True, cause)
+    for doubt in _rivals(group, item, column, unit, n, r, level) if entry.key else ():
+        if doubt.blocks or doubt.unit not in findings:
+            findings[doubt.unit] = doubt._replace(cause=f"{doubt.cause} {remedy}")
     return list(findings.values()), r
 
 
 def _rivals(
     group: Group, item: int, column: _Column, unit: np.ndarray, n: np.ndarray, r: np.ndarray, level: float
-) -> Iterator[tuple[int, bool, str]]:
+) -> Iterator[_Doubt]:
     """In each unit, the option with the best claim to be the real key, if any has one."""
     option, names = _options(group, item, column)
     units, width = len(n), len(names) + 1
@@ -186,8 +177,10 @@ def _rivals(
         top = rest >= np.quantile(rest, 1 - TOP_SHARE)
         votes = np.where(suspect[at], np.bincount(options[top], minlength=width)[:-1], -1)
         rival, for_key = int(votes.argmax()), int(right[top].sum())
-        yield (
+        yield _Doubt(
             int(at),
+            item,
+            own[at, rival] - np.nan_to_num(r[at]),
             bool(bdtrc(votes[rival] - 1, votes[rival] + for_key, 0.5) < level),
             f"option {names[rival]} looks more like the key than {listing(group.entries[item].key)} does. It "
             f"correlates {own[at, rival]:.2f} with the rest score (the key {np.nan_to_num(r[at]):.2f}), and "

@@ -19,7 +19,7 @@ from irt.checking.sample import Sample, sample
 from irt.checking.tables import by_group
 from irt.checking.verdicts import PERSON_LEVEL, flagged, verdicts
 from irt.errors import InputError
-from irt.gates import Gate
+from irt.gates import Gate, Scope
 from irt.inference.result import Fit
 from irt.responses import MISSING, Responses
 from irt.scoring.posterior import FittedGroup, fitted_groups, spread_draws
@@ -53,7 +53,8 @@ class FitChecks:
     @classmethod
     def from_json(cls, text: str) -> Self:
         parts = json.loads(text)
-        gates = tuple(Gate(*gate[:5]) for gate in parts.pop("gates"))
+        # Gates that were stored before they had a scope have five fields.
+        gates = tuple(Gate(*gate[:5], *map(Scope._make, gate[5:])) for gate in parts.pop("gates"))
         return cls(
             gates, **{name: pd.read_json(io.StringIO(part), orient="table") for name, part in parts.items()}
         )

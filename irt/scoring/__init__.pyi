@@ -5,9 +5,7 @@ from .groups import scaled_groups as scaled_groups
 from .groups import trend_table as trend_table
 from .growth import growth_table as growth_table
 from .growth import matched_growth_table as matched_growth_table
-from .identity import identity_gates as identity_gates
 from .plausible import plausible_values as plausible_values
 from .scale import scaled_scores as scaled_scores
-from .settings import IdentityLimits as IdentityLimits
 from .settings import PinnedScale as PinnedScale
 from .settings import Scale as Scale

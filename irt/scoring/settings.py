@@ -73,10 +73,3 @@ class PinnedScale(Scale):
     def points(self) -> float:
         """The number of scaled points in one unit of theta."""
         return self.sd / self.unit
-
-
-class IdentityLimits(Settings):
-    max_share_moved_down: float = Field(0.05, ge=0, le=1)
-    """Of the students seen before, the share that may now be in a lower grade."""
-    min_year_to_year_correlation: float = Field(0.3, ge=0, lt=0.5)
-    """Of abilities, that is, corrected for the scores' unreliability."""

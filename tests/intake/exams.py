@@ -92,4 +92,4 @@ class Folder:
 
     def gates(self, *contents, **known):
         sitting = self.sitting(*contents)
-        return check_wave(sitting.groups.values(), DataLimits(), set_aside=sitting.set_aside, **known)
+        return check_wave(sitting.groups.values(), DataLimits(), set_aside=sitting.set_aside, **known).gates

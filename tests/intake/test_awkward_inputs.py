@@ -98,10 +98,10 @@ def test_a_wave_of_one_late_student_is_scored_from_the_bank_and_cannot_set_a_sca
     frame = scored(1)
     group = folder.group(frame)
     assert (group.scoring.categories == marks(frame)).all()
-    banked = check_wave([group], DataLimits(), bank=item_ids(12))
+    banked = check_wave([group], DataLimits(), bank=item_ids(12)).gates
     assert not findings(banked)
     assert "small_groups" in findings(banked, "warn")
-    assert "1 student can be calibrated" in findings(check_wave([group], DataLimits()))["group_size"]
+    assert "1 student can be calibrated" in findings(check_wave([group], DataLimits()).gates)["group_size"]
 
 
 def test_a_late_students_skipped_item_is_wrong_though_nobody_in_that_file_answered_it(folder):

@@ -45,7 +45,7 @@ def test_sat12_is_blocked_for_its_published_key_and_passes_with_the_corrected_on
 )
 def test_sound_exams_raise_no_block(data, file, group, columns):
     dataset = read_dataset(data / file, group=group, rules=Reading(columns=columns))
-    gates = check_wave(dataset.marked, DataLimits())
+    gates = check_wave(dataset.marked, DataLimits()).gates
     assert not findings(gates)
     assert "key" in findings(gates, "pass")
 

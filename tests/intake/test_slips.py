@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_checks import leading_zero_gates
+from data_checks.ids import leading_zero_gates
 from irt.errors import InputError
 from irt.files import read_dataset
 from irt.marking.coding import miscoded_sheets
@@ -166,7 +166,7 @@ def with_ids(ids, **labels):
     ("files", "known", "detail"),
     [
         ([["001", "002"], ["9", "2"]], [], "file b.csv: the id in row 3 differs only in leading zeros"),
-        ([["0", "2"], ["000"]], [], "from that in a.csv, row 2."),
+        ([["0", "2"], ["000"]], [], "from that in a.csv, row 2"),
         ([["1", "2", "3"]], ["002", "003"], "row 3 differs only in leading zeros from an id of another wave"),
         ([["001", "002"]], ["1", "2"], "likewise 1 more"),
         ([["007", "7"]], [], None),

@@ -8,8 +8,9 @@ import pytest
 
 from benchmarks.data_check_rates import key_rates, shift_rates
 from data_checks import DataLimits, check_scores, check_wave
-from data_checks.suite import Check, run_suite
+from data_checks.suite import Suite
 from irt.checking.keys import key_gates
+from irt.gates import Scope, blocking
 from tests.intake.exams import chosen, findings, item_ids, keys_of, marks, scored
 
 
@@ -154,29 +155,47 @@ def test_a_student_in_two_grades_blocks_without_the_id_being_shown(folder):
     folder.rules(shared_ids="same-item")
     gates = folder.gates(scored().assign(grade=3), scored(first=199).assign(grade=4))
     assert (
-        "grade 3: 1 student also sat another grade's test in this wave, first at a.csv row 201"
+        "grade 3, file a.csv: 1 student also sat another grade's test in this wave, first at a.csv row 201"
         in findings(gates)["two_grades"]
     )
     assert not any("S00" in gate.detail for gate in gates)
 
 
 def test_a_wave_without_students_or_answers_blocks(folder):
-    assert "group_size" in findings(check_wave([], DataLimits()))
+    assert "group_size" in findings(check_wave([], DataLimits()).gates)
     assert "group_size" in findings(folder.gates(blank(scored(), slice(None), item_ids(12))))
 
 
-@pytest.mark.parametrize("at_least", [False, True])
-def test_a_missing_value_fails_a_check_unless_the_check_is_not_for_that_row(at_least):
-    frame = pd.DataFrame({"about": ["a", "b", "c"], "x": [np.nan, 0, np.nan], "judged": [False, True, True]})
-    gates = run_suite("test", frame, [Check("x", 0, "block", "bad", at_least=at_least, among="judged")])
-    assert [(gate.verdict, gate.detail) for gate in gates] == [("block", "c: bad.")]
+def test_more_students_in_two_grades_are_another_or_a_larger_finding(folder):
+    def blocks(*files):
+        return {gate.scope: gate.value for gate in blocking(folder.gates(*files))}
+
+    folder.rules(shared_ids="same-item")
+    files = scored().assign(grade=3), scored(first=199).assign(grade=4)
+    a, b, c = (Scope(grade=grade, file=f"{name}.csv") for grade, name in ("3a", "4b", "4c"))
+    assert blocks(*files) == {a: 1, b: 1}
+    assert blocks(*files, scored(100, seed=1).assign(grade=4)) == {a: 101, b: 1, c: 100}
+
+
+def test_blocks_differ_in_name_or_scope_and_lie_beyond_their_limits(folder):
+    folder.items(12, key=keys_of(12) | {"M101": "E", "M102": "E"})
+    folder.rules(blank="omitted")
+    files = (
+        chosen(scored(400)),
+        chosen(second(), "1234"),
+        blank(chosen(scored(first=900)), slice(None), "M105"),
+    )
+    blocks = blocking(folder.gates(*files))
+    assert {"key", "key_unused", "answer_coding", "sheet_coding", "blank_columns"} <= {g.name for g in blocks}
+    assert len({(gate.name, gate.scope) for gate in blocks}) == len(blocks)
+    assert all(gate.scope.grade == "all" and gate.value > gate.limit for gate in blocks)
 
 
 def test_suites_in_threads_keep_their_own_verdicts():
     def verdict(value):
-        return run_suite("test", pd.DataFrame({"about": ["a"], "x": [value]}), [Check("x", 0, "block", "")])[
-            0
-        ].verdict
+        rows = pd.DataFrame({"x": [value]})
+        outcome = Suite("test").expect("x", rows, "column_values_to_be_between", column="x", max_value=0)
+        return "pass" if outcome.success else "block"
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(verdict, [0, 1] * 8)) == ["pass", "block"] * 8
@@ -202,6 +221,10 @@ SCORES = pd.DataFrame(
         (SCORES, []),
         (SCORES[:2], ["scores_accounted"]),
         (SCORES.assign(student_id=["a", "a", "c"]), ["scores_unique"]),
+        (SCORES.assign(student_id=["a", None, "c"]), ["scores_unique"]),
+        (SCORES.assign(theta_se=np.nan), ["scores_finite"]),
+        (SCORES.assign(theta_se=[0, 1, np.nan]), ["scores_finite"]),
+        (SCORES.assign(status=["scored", "scored", ""]), ["scores_explained"]),
         (SCORES.assign(theta=[0, np.inf, np.nan]), ["scores_finite"]),
         (SCORES.assign(scaled_score=[500, 600, 200]), ["scores_explained"]),
         (SCORES.assign(scaled_score=[500, 801, np.nan]), ["scores_in_range"]),
@@ -209,4 +232,4 @@ SCORES = pd.DataFrame(
     ],
 )
 def test_the_last_suite_on_the_scores(scores, blocks):
-    assert list(findings(check_scores(scores, 3, 200, 800))) == blocks
+    assert list(findings(check_scores(scores, 3, 200, 800).gates)) == blocks

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from data_checks import DataLimits, check_identity
 from irt import InputError
 from irt.gates import blocking
 from irt.inference.result import Population
@@ -13,7 +14,6 @@ from irt.scoring import (
     Scale,
     groups_table,
     growth_table,
-    identity_gates,
     matched_growth_table,
     scaled_scores,
     trend_table,
@@ -83,7 +83,7 @@ def test_without_matched_students_the_tables_are_empty(rows):
     scores = scores_of(rows)
     assert "verdict" in growth_table(scores, SHAKY, SCALE, waves=WAVES)
     assert matched_growth_table(scores, SHAKY, SCALE, **ORDER).empty
-    assert identity_gates(scores, "w2", **ORDER) == []
+    assert check_identity(scores, "w2", DataLimits(), **ORDER) == []
 
 
 def test_ambiguous_histories_are_refused():
@@ -141,7 +141,7 @@ def test_a_trend_counts_who_sat_the_test_and_the_link_once_each():
 
 
 def blocks(scores, **order):
-    return blocking(identity_gates(scores, "w9", **(ORDER | order)))
+    return blocking(check_identity(scores, "w9", DataLimits(), **(ORDER | order)))
 
 
 def test_seat_numbers_within_a_grade_show_no_correlation():
@@ -149,13 +149,14 @@ def test_seat_numbers_within_a_grade_show_no_correlation():
     scores = pd.concat([cohort(rng, 500, 0.85), cohort(rng, 150, 0, ("G11", "G11"), name="seat")])
     (gate,) = blocks(scores)
     assert gate.name == "year_to_year_correlation"
+    assert gate.scope == ("w9", "G11", "", "", "grade G11 of wave w2")
     assert "grade G11 of wave w2" in gate.detail and "growth: false" in gate.detail
 
 
 def test_seat_numbers_in_one_small_class_at_least_warn():
     rng = np.random.default_rng(0)
     cohorts = (cohort(rng, 30, 0, ("G9", "G9")) for _ in range(50))
-    verdicts = [identity_gates(scores, "w9", **ORDER)[-1].verdict for scores in cohorts]
+    verdicts = [check_identity(scores, "w9", DataLimits(), **ORDER)[-1].verdict for scores in cohorts]
     # By chance 8% of such classes correlate as real students might, and about half are beyond doubt.
     assert verdicts.count("pass") <= 10 and min(verdicts.count("warn"), verdicts.count("block")) >= 10
 
@@ -190,5 +191,5 @@ def test_real_pupils_three_years_apart_pass(data):
     rows = zip(
         answers.person, answers.grade.map({6: "w2", 9: "w9"}), answers.grade.astype(str), right, strict=True
     )
-    gates = identity_gates(scores_of(list(rows), se=0.07), "w9", waves=WAVES, grades=["6", "9"])
+    gates = check_identity(scores_of(list(rows), se=0.07), "w9", DataLimits(), waves=WAVES, grades=["6", "9"])
     assert [gate.verdict for gate in gates] == ["pass", "pass"]
