@@ -23,7 +23,7 @@ class Checked(NamedTuple):
     """The result of each expectation, ready for JSON."""
 
 
-class Outcome(NamedTuple):
+class Validation(NamedTuple):
     success: bool
     unexpected: pd.DataFrame
     """The rows that broke an expectation about single rows, or that lack a value which it needs."""
@@ -53,20 +53,25 @@ class Suite:
         self.name = name
         self.results: list[dict[str, Any]] = []
 
-    def expect(self, gate: str, rows: pd.DataFrame, kind: str, grade: str = "", **arguments: Any) -> Outcome:
+    def expect(
+        self, gate: str, rows: pd.DataFrame, kind: str, grade: str = "", **arguments: Any
+    ) -> Validation:
         """Validates the rows against `expect_<kind>` with these arguments, and notes the result."""
         from great_expectations.expectations.registry import get_expectation_impl
 
         expectation = get_expectation_impl(f"expect_{kind}")(**arguments)
         # Great Expectations hashes the whole frame, so it gets only the columns that it needs.
         frame = rows[columns_of(arguments)].reset_index(drop=True)
+        # It also passes over missing values, and a gate must not.
+        broken = frame.isna().any(axis=1)
+        if kind.endswith("unique"):
+            # Numbering a million ids first saves a second.
+            frame = pd.DataFrame({name: column.factorize()[0] for name, column in frame.items()})
         with _ONE_AT_A_TIME:
             found = self._batches.get_batch({"dataframe": frame}).validate(expectation, result_format=_FORMAT)
         if not found.result:
             # Its own message is left out, because it may quote a student's values.
             raise InputError(f"Great Expectations could not evaluate {gate} on the {self.name}' rows.")
-        # Great Expectations passes over missing values, and a gate must not.
-        broken = frame.isna().any(axis=1)
         broken.iloc[found.result.get("unexpected_index_list") or []] = True
         count, observed = int(broken.sum()), found.result.get("observed_value")
         observed = float(observed) if isinstance(observed, Real) else math.nan
@@ -78,4 +83,4 @@ class Suite:
             | {"success": success, "element_count": len(rows), "unexpected_count": count}
             | {"observed_value": observed if math.isfinite(observed) else None}
         )
-        return Outcome(success, rows[broken.to_numpy()], observed)
+        return Validation(success, rows[broken.to_numpy()], observed)

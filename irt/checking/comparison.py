@@ -34,7 +34,7 @@ class Loo(NamedTuple):
 
 
 def loo(groups: Mapping[str, Responses], fit: Fit, *, draws: int = 1000) -> Loo:
-    """From at most `draws` of the fit's draws, which must have been fitted to `groups`."""
+    """Estimates how well `fit` predicts a new student of its `groups`, from at most `draws` of its draws."""
     if fit.draws is None:
         raise InputError("PSIS-LOO needs posterior draws, and a map fit has none. Fit with mcmc.")
     chosen = np.unique(spread_draws(fit, draws))
@@ -51,7 +51,10 @@ def loo(groups: Mapping[str, Responses], fit: Fit, *, draws: int = 1000) -> Loo:
 
 
 def compare(groups: Mapping[str, Responses], fits: Mapping[str, Fit], *, draws: int = 1000) -> pd.DataFrame:
-    """One row a model, best first. `difference` is its elpd less the best one's, paired by student."""
+    """Ranks the named `fits` of the same responses, `groups`, best first, from at most `draws` draws each.
+
+    The column `difference` is a model's elpd less the best one's, paired by student.
+    """
     answered = {key for responses in groups.values() for key, n in responses.answered.items() if n}
     if len({frozenset(answered & fit.items.keys()) for fit in fits.values()}) != 1:
         raise InputError("Models can be compared only on the same answers, so give fits of the same items.")

@@ -107,7 +107,7 @@ def _strata(responses: Responses) -> np.ndarray:
 
 
 def _partial_credit_items(responses: Responses) -> dict[str, Item]:
-    """By Choppin's pairwise method, which does not mind that abler students sat other papers."""
+    """Estimates the items by Choppin's pairwise method, which allows abler students to sit other papers."""
     steps = [(column, k) for column, spec in enumerate(responses.items) for k in range(1, spec.categories)]
     columns, tops = np.transpose(steps)
     # [step, step]: the students who just made the one and just missed the other.

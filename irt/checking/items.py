@@ -81,7 +81,7 @@ class ItemFit:
         }
 
     def _chi_square(self, item: Item, score_groups: np.ndarray) -> tuple[float, float]:
-        """With its degrees of freedom, both NaN where the answers are too few to test anything."""
+        """Returns the chi-square and its degrees of freedom, or NaN where the answers are too few."""
         n, ability, observed, expected, variance = score_groups[:, score_groups[0] > 0]
         if variance.sum() < _LEAST_VARIANCE:
             return np.nan, np.nan
@@ -116,7 +116,7 @@ class ItemFit:
 
 
 def with_p_values(items: pd.DataFrame, fixed: Collection[str]) -> pd.DataFrame:
-    """For every group's table together, since a free item that groups share is also tested for a shift.
+    """Takes all groups' rows together, since a free item that groups share is also tested for a shift.
 
     Fitting splits such a shift among the groups, which leaves too little of it for their chi-squares.
     """

@@ -29,7 +29,7 @@ class PersonFit:
         self.terms = np.array([np.ones_like(score), surprise, score, *moments], np.float32).T.copy()
         self.sums = np.empty((len(group), self.terms.shape[-1]))
         self.eap, self.variance = np.empty((2, len(group)))
-        """Of each posterior, in the group's standard units."""
+        """The mean and variance of each student's posterior, in the group's standard units."""
 
     def add(self, chunk: Chunk, weights: np.ndarray) -> None:
         nodes = self.group.nodes
@@ -41,7 +41,7 @@ class PersonFit:
             self.sums[chunk.students][there] = chunk.chosen[there] @ self.terms[node, chunk.cells]
 
     def table(self) -> pd.DataFrame:
-        """In the group's order. NaN where no pattern could be odder than another with the same score."""
+        """Rows are in the group's order. lz is NaN where all patterns with that score are equally likely."""
         answered, surprise, score, m20, m11, m02, m30, m21, m12, m03 = self.sums.T
         slope = m11 / np.maximum(m02, 1e-12)
         total = surprise - slope * score
@@ -53,7 +53,7 @@ class PersonFit:
 
 
 def person_fit(groups: Mapping[str, Responses], fit: Fit) -> pd.DataFrame:
-    """One row for each student who answered: group, position (in its responses), answered, lz and p.
+    """Judges each student of `groups` under `fit`: group, position (in its responses), answered, lz and p.
 
     A negative lz with a small p marks answers that are less likely than the student's ability explains.
     """

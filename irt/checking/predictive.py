@@ -35,7 +35,10 @@ class PredictiveChecks(NamedTuple):
 def replicate(
     groups: Mapping[str, Responses], fit: Fit, *, draws: int = 200, seed: int | None = None
 ) -> Iterator[dict[str, Responses]]:
-    """One data set a draw, with new students in the same rows and blanks. Items outside the fit are blank."""
+    """Yields a data set like `groups` for each of `draws` draws of `fit`. `seed` defaults to the fit's.
+
+    It has new students in the same rows, with the same blanks. Items outside the fit are blank.
+    """
     rng = np.random.default_rng(fit.seed if seed is None else seed)
     fitted = fitted_groups(groups, fit, _FINENESS)
     streams = [_tables(group, draws) for group in fitted]
@@ -52,7 +55,7 @@ def replicate(
 def predictive_checks(
     groups: Mapping[str, Responses], fit: Fit, *, draws: int = 200, seed: int | None = None
 ) -> PredictiveChecks:
-    """Bayesian p-values and 95% bands. Only one replicated data set is held at a time."""
+    """Compares `groups` with the data sets that `replicate` yields for the same arguments, one at a time."""
     rng = np.random.default_rng(fit.seed if seed is None else seed)
     parts = {group.label: _check(group, draws, rng) for group in fitted_groups(groups, fit, _FINENESS)}
     return PredictiveChecks(
@@ -81,7 +84,7 @@ def _answers(
 
 
 class _Statistics:
-    """Of any answers that have the group's blanks."""
+    """Computes the statistics of any answers that have the same blanks as the group's."""
 
     def __init__(self, group: FittedGroup) -> None:
         self.group = group
@@ -96,7 +99,7 @@ class _Statistics:
 
     def __call__(self, categories: np.ndarray) -> tuple[np.ndarray, ...]:
         scores = np.maximum(categories, 0).astype(np.float32)
-        # As a share, so that booklets of different lengths are comparable.
+        # The rest score is a share, so that booklets of different lengths are comparable.
         rest = (scores.sum(axis=1, keepdims=True) - scores) / self.most_of_rest * self.answered
         mean, rest_mean = (part.sum(axis=0, dtype=float) / self.n for part in (scores, rest))
         x, y = (scores - mean) * self.answered, (rest - rest_mean) * self.answered

@@ -69,10 +69,10 @@ def check_fit(
     worst_pairs: int = 20,
     most_students: int = 30_000,
 ) -> FitChecks:
-    """Item fit, local dependence, person fit, the raw-score distribution and reliability, in each group.
+    """Checks item fit, local dependence, person fit, raw scores and reliability of `groups` under `fit`.
 
-    `item_names` gives the ids to show for items that were fitted under another, and `worst_pairs` the
-    number of pairs to list for each group. A group above `most_students` is checked on a random sample.
+    `limits` say when misfit warns, `item_names` maps the ids in the fit to those to show, and `worst_pairs`
+    is the number of pairs listed for each group. A group above `most_students` is checked on a sample.
     """
     if most_students < _LEAST_SAMPLE:
         raise InputError(f"most_students must be at least {_LEAST_SAMPLE}, not {most_students}.")
@@ -141,7 +141,7 @@ def _summary(persons: PersonFit, students: np.ndarray) -> dict[str, float]:
 
 
 def _information(group: FittedGroup, shares: np.ndarray) -> pd.DataFrame:
-    """Of the average student's test: each item counts by the share of the group that answered it."""
+    """The information of the average student's test. An item counts by the share that answered it."""
     standard, population = np.linspace(-4, 4, 81), group.population
     theta = population.mean + population.sd * standard
     information = shares @ np.array([item.information(theta) for item in group.items])

@@ -24,7 +24,7 @@ class Sample(NamedTuple):
 
 
 def sample(responses: Responses, item_ids: Collection[str], size: int, seed: int) -> Sample:
-    """The same answers in any order of rows and columns. Only the columns in `item_ids` count."""
+    """Draws the same answers whatever the order of rows and columns. Only the `item_ids` count."""
     rng = np.random.default_rng(seed)
     columns = fitted_columns(responses, item_ids)
     # Equal rows get equal keys, and others all but surely do not, so sorting forgets the file's order.

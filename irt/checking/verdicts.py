@@ -1,4 +1,4 @@
-"""From tables of misfit to warnings. None of them blocks: no real exam follows a model exactly."""
+"""Turns tables of misfit into warnings. None of them blocks: no real exam follows a model exactly."""
 
 import numpy as np
 import pandas as pd
@@ -85,7 +85,7 @@ def verdicts(
 
 
 def _findings(worst_first: pd.DataFrame, size: str, name_groups: bool) -> list[str]:
-    """One for each group, item or set of dependent items, at its worst."""
+    """Names each group, item or set of dependent items once, with its worst value."""
     rows = worst_first.to_dict("records")
     measured = [f"{row[size]:.3f}" + f" in {row['group']}" * name_groups for row in rows]
     columns = worst_first.columns.intersection(["item_id", "item_1", "item_2"])
