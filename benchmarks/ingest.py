@@ -101,9 +101,12 @@ def vertiscale(folder):
     def work():
         programme = Programme.open(folder)
         ingest(programme, Request(tuple(map(str, sorted(folder.glob("school*.csv")))), "2026"))
-        deliveries = programme.store.deliveries.load(programme.receipts("main")["2026"], "main", "2026")
-        edition = programme.store.releases.live_edition("main")
-        assert not blocking(mark_wave(programme, edition, "2026", deliveries).check().gates)
+        deliveries, edition = (
+            programme.deliveries("main", "2026"),
+            programme.store.releases.live_edition("main"),
+        )
+        marked = mark_wave("2026", deliveries, programme.rules, programme.catalogue, edition)
+        assert not blocking(marked.checked().gates)
 
     return measured(work)
 

@@ -19,10 +19,10 @@ import pandas as pd
 
 from irt.files import write_csv
 from irt.report import write_report
+from irt.results.tables import release_tables
 from irt.simulation import Simulation, simulate
 from programme.programme import Programme
 from programme.publishing.reports import release_report
-from programme.publishing.tables import Tables
 from programme.rules import RULES_FILE, rules_text
 
 
@@ -66,10 +66,12 @@ def report(folder: Path) -> None:
     run = run_wave(folder, simulation, "2024")
 
     def write_again() -> None:
-        programme = Programme.open(folder, read_only=True)
+        programme = Programme.open(folder)
         release = programme.store.releases.standing("main").release()
-        tables = Tables(programme, programme.store.releases.live_edition("main"))
-        write_report(release_report(tables, release.step, release.number), folder / "again.html")
+        summary = programme.summary(programme.store.releases.live_edition("main"))
+        write_report(
+            release_report(programme, release, summary, release_tables(summary)), folder / "again.html"
+        )
 
     timed("report", write_again, run)
     print(f"  report.html: {(folder / 'published/main/latest/report.html').stat().st_size / 1e6:.2f} MB")

@@ -43,7 +43,7 @@ def cluster_wave(
     """
     given = {"method": method, "classes": classes, "fields": fields, "monotone": monotone, "seed": seed}
     options = ClusterOptions.checked(given)
-    programme = Programme.open(folder, read_only=True)
+    programme = Programme.open(folder)
     subject = programme.subject(subject)
     wave = label(wave) if wave else _last_wave(programme, subject)
     root = Path(out) if out else programme.folder / "clusters" / safe_name(subject) / safe_name(wave)

@@ -8,18 +8,18 @@ from prefect.states import State
 
 from flows.runtime.runners import fitting_runner, one_cluster
 from flows.telling import errors_kept, final_state, log_to_prefect
-from irt.errors import Blocked
+from irt.errors import Blocked, InputError
 from irt.files.text import label
 from programme.planning import current_block, next_step, ready_candidate
 from programme.programme import Programme
-from programme.publishing.folders import settle, tidy
+from programme.publishing.folders import damage, settle, tidy
 from programme.request import Order, Request
 from programme.status import Situation, awaiting_approval, rolled_back
 from programme.step import Step
 from programme.store.releases import Release
 from tasks.announce import announce_releases
 from tasks.ingest import ingest
-from tasks.stage import guarded, outcomes, result, stage
+from tasks.stage import guarded, in_flow, outcomes, result, stage
 
 
 def _run_name() -> str:
@@ -65,32 +65,40 @@ def run_programme(
 
 @stage("update {order.subject}")
 def update_subject(folder: str, order: Order) -> Situation:
-    """Step by step, until the subject is up to date, blocked, or waiting for a person."""
-    subject, recalibrate = order.subject, order.recalibrate
-    programme = Programme.open(folder)
+    """Takes one step after another, until the subject is up to date, blocked, or waiting for a person."""
+    subject, programme = order.subject, Programme.open(folder)
     settle(programme, subject)
     announce_releases(programme, subject)
-    if programme.store.releases.standing(subject).held:
-        if not order.resume:
-            return rolled_back(programme, subject)
+    if damaged := damage(programme, subject):
+        raise InputError(damaged)
+    held = programme.store.releases.standing(subject).held
+    if held and not order.resume:
+        return rolled_back(programme, subject)
+    outcome = _take_steps(programme, subject, order.recalibrate)
+    # Only a run that has come to its end lifts the hold, so that one which is stopped decides nothing.
+    if held:
         programme.store.releases.resume(subject)
-    news = ""
-    while True:
-        standing = programme.store.releases.standing(subject)
-        step = next_step(programme, subject, standing, recalibrate)
-        if step is None:
-            tidy(programme, subject)
-            return Situation("up to date", news)
-        if (block := current_block(programme, subject, standing)) and block.step == step:
-            raise Blocked(block.message)
-        release = ready_candidate(programme, standing)
-        release = release if release and release.step == step else None
+    if outcome.state == "blocked":
+        raise Blocked(outcome.message)
+    return outcome
+
+
+def _take_steps(programme: Programme, subject: str, recalibrate: str | None) -> Situation:
+    before = programme.store.releases.standing(subject).live_number
+    while step := next_step(programme, subject, recalibrate):
+        if (block := current_block(programme, subject)) and block.step == step:
+            return Situation("blocked", block.message)
+        release = ready_candidate(programme, step)
         if release and programme.rules.approval == "manual":
             return awaiting_approval(programme, release)
-        _take(programme, step, release)
-        if (live := programme.store.releases.standing(subject).live_number) != standing.live_number:
-            news = f"Release {live} of {subject} is live."
-        programme, recalibrate = Programme.open(folder), None
+        try:
+            _take(programme, step, release)
+        except Blocked as error:
+            return Situation("blocked", str(error))
+        programme, recalibrate = Programme.open(programme.folder), None
+    tidy(programme, subject)
+    live = programme.store.releases.standing(subject).live_number
+    return Situation("up to date", "" if live == before else f"Release {live} of {subject} is live.")
 
 
 def _take(programme: Programme, step: Step, prepared: Release | None) -> None:
@@ -100,6 +108,8 @@ def _take(programme: Programme, step: Step, prepared: Release | None) -> None:
 
     if prepared:
         publish(programme, prepared)
-        return
-    runner = fitting_runner(programme.rules)
-    result(process_step.with_options(task_runner=runner)(str(programme.folder), step, return_state=True))
+    elif in_flow():
+        subflow = process_step.with_options(task_runner=fitting_runner(programme.rules))
+        result(subflow(str(programme.folder), step, return_state=True))
+    elif isinstance(error := process_step.fn(str(programme.folder), step).data, BaseException):
+        raise error

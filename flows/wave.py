@@ -4,19 +4,24 @@ from prefect import flow
 from prefect.states import Completed, State
 
 from irt.errors import Blocked
-from programme.draft import WaveDraft
-from programme.edition import Edition
+from irt.gatekeeper import Gatekeeper
+from irt.linking import LinkJob
+from irt.results.edition import Edition
 from programme.planning import starting_point
 from programme.programme import Programme
 from programme.status import awaiting_approval
 from programme.step import Step
+from programme.waves import MarkedWave
 from tasks.announce import progress_bar
-from tasks.calibrate import calibrate_each, gate_calibrations
-from tasks.link import gate_link, link_groups
+from tasks.bank import check_link, with_calibration
+from tasks.calibrate import calibrate
+from tasks.compare import compare
+from tasks.jobs import late_items_job, new_groups_job
+from tasks.link import link_groups
 from tasks.publish import prepare, publish, report_block
 from tasks.score import score
 from tasks.screen import screen_anchors
-from tasks.stage import guarded, result
+from tasks.stage import guarded
 from tasks.validate import validate
 
 
@@ -27,11 +32,12 @@ def process_step(folder: str, step: Step) -> State:
     programme = Programme.open(folder)
     edition = starting_point(programme, step)
     for wave in filter(programme.receipts(step.subject).__contains__, step.waves):
-        draft = WaveDraft(programme, edition, wave)
+        require = Gatekeeper(wave, programme.store.blocks.waivers(step.subject))
         try:
-            edition = process_wave(draft)
+            edition = process_wave(programme, edition, wave, require)
         except Blocked as error:
-            raise Blocked(report_block(draft, step, error), error.gates) from None
+            require.note(error)
+            raise Blocked(report_block(programme, step, require), error.gates) from None
     release = prepare(programme, step, edition)
     if release is None:
         return Completed(name="Unchanged", message="It came out the same as the live release.")
@@ -41,18 +47,29 @@ def process_step(folder: str, step: Step) -> State:
     return Completed(name="Published", message=f"Release {release.number} of {step.subject} is live.")
 
 
-def process_wave(draft: WaveDraft) -> Edition:
-    progress = progress_bar(f"{draft.subject} {draft.wave}")
-    validate(draft)
-    progress(15)
-    while job := draft.next_job():
-        separate = calibrate_each(job)
-        gate_calibrations(draft, job, separate)
-        anchors = screen_anchors(draft, job, separate)
+def process_wave(programme: Programme, edition: Edition, wave: str, require: Gatekeeper) -> Edition:
+    """Returns the edition with this wave in it. Nothing is stored until the whole step has passed."""
+    subject, rules, releases = edition.subject, programme.rules, programme.store.releases
+    progress = progress_bar(f"{subject} {wave}")
+
+    def link(marked: MarkedWave, job: LinkJob | None, edition: Edition) -> Edition:
+        if job is None:
+            return edition
+        job = require(job)
+        separate = require.each(calibrate.map({grade: (subject, job, grade) for grade in job.tests}))
+        anchors = require(screen_anchors(subject, job, separate))
         progress(50)
-        linked = result(link_groups.submit(job, anchors))
-        gate_link(draft, job, linked)
-        progress(85)
-    edition = score(draft)
+        linked = require(link_groups.on_worker(subject, job, anchors))
+        calibration = require(check_link(marked, job, separate, linked, edition, releases.versions(subject)))
+        return with_calibration(edition, calibration, marked, job)
+
+    marked = require(validate(wave, programme.deliveries(subject, wave), rules, programme.catalogue, edition))
+    progress(15)
+    edition = link(marked, new_groups_job(marked, edition, releases.live_edition(subject)), edition)
+    for grade in marked.groups:
+        edition = link(marked, late_items_job(marked, edition, grade), edition)
+    progress(85)
+    scored = require(score(marked, edition))
+    scored = require(compare(marked, scored, edition))
     progress(100)
-    return edition
+    return edition.with_wave(scored)

@@ -6,16 +6,15 @@ import json
 import logging
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import pandas as pd
 
-from irt import checking, files, report, scoring, side_tables
+from irt import checking, files, report, scoring
 from irt.checking.keys import key_gates
 from irt.errors import Blocked, InputError
 from irt.files.table import Source
@@ -26,7 +25,11 @@ from irt.inference.options import Options
 from irt.inference.result import Fit
 from irt.models.item import Item
 from irt.responses import Responses
-from irt.scoring.abilities import Estimator, abilities, require_estimator
+from irt.results.of_fit import Fitted
+from irt.results.of_release import with_scaled
+from irt.results.tables import TABLES, fit_table
+from irt.scoring.abilities import Estimator, require_estimator
+from irt.scoring.students import score_students
 from irt.tables import intervals_table, items_table, require_D
 
 if TYPE_CHECKING:
@@ -36,8 +39,6 @@ log = logging.getLogger("vertiscale")
 
 _ALWAYS = ("items", "groups", "scores", "item_fit", "person_fit")
 _ON_REQUEST = ("plausible_values", "predictive", "comparison")
-# Fewer students with one value of an attribute show nothing about DIF.
-_FEWEST_FOR_DIF = 30
 RESULTS = Results(
     "fit.json",
     ("items.csv", "groups.csv", "scores.csv", "intervals.csv", "gates.csv", "posterior.nc", "report.html"),
@@ -56,10 +57,20 @@ def fit(
     estimator: Estimator = "wle",
     **settings: Any,
 ) -> Analysis:
-    """Calibrates a wide or long frame or file. `D` applies to `fixed` tables and to the tables returned.
+    """Calibrates one table of responses, and scores its students.
 
-    `settings` are those of `Options`, such as `method`, `priors` and `seed`, and those of `Reading`, such as
-    `model`, `columns` and `ignore`. A blocked analysis has gates and a posterior, and gives no estimates.
+    Args:
+        data: A frame or a file, wide or long.
+        group: The column that makes the groups. By default `wave` and `grade` do.
+        reference: The label of the group that is held at N(0, 1). By default it is the first.
+        items: An item table, with keys, scores or models.
+        fixed: Item parameters to hold fixed, which then set the scale.
+        D: The scaling constant of a `fixed` table and of the tables returned.
+        estimator: How abilities are estimated.
+        settings: Those of `Options`, such as `method` and `seed`, and those of `Reading`, such as `model`.
+
+    Returns:
+        The results. If a gate blocks they hold the gates and the posterior, and give no estimates.
     """
     from irt.inference.calibration import calibrate
 
@@ -150,8 +161,17 @@ class Analysis:
         return own[["student_id", "group"]].assign(position=own.groupby("group").cumcount())
 
     @cached_property
+    def _fitted(self) -> Fitted:
+        ids = dict(iter(self.students.groupby("group")["student_id"]))
+        values = self.dataset.attributes[list(self.attributes)]
+        attributes = {label: values.loc[own.index] for label, own in ids.items()}
+        return Fitted(
+            fit=self.fit, responses=self.responses, answers=self.responses, ids=ids, attributes=attributes
+        )
+
+    @property
     def checks(self) -> checking.FitChecks:
-        return checking.check_fit(self.responses, self.fit)
+        return self._fitted.checks
 
     @property
     def gates(self) -> pd.DataFrame:
@@ -159,39 +179,34 @@ class Analysis:
 
     @property
     def fit_gates(self) -> tuple[Gate, ...]:
-        """Of misfit and DIF, which only warn."""
-        return (*self.checks.gates, *side_tables.dif_gates(self.dif))
-
-    @property
-    def _ids(self) -> dict[str, pd.Series]:
-        return dict(iter(self.students.groupby("group")["student_id"]))
+        """The warnings of misfit and DIF."""
+        return self._fitted.gates
 
     @property
     def item_fit(self) -> pd.DataFrame:
-        return self.checks.items.rename(columns={"group": "grade"})
+        return fit_table("item_fit", self._fitted)
 
     @cached_property
     def person_fit(self) -> pd.DataFrame:
-        table = side_tables.with_ids(checking.person_fit(self.responses, self.fit), self._ids)
-        return table.rename(columns={"group": "grade"})
+        return fit_table("person_fit", self._fitted)
 
     @cached_property
     def dif(self) -> pd.DataFrame:
-        """Within each group, by the `attributes`."""
-        values = self.dataset.attributes[list(self.attributes)]
-        by_group = {label: values.loc[ids.index] for label, ids in self._ids.items()}
-        table = side_tables.dif_table(self.responses, by_group, _FEWEST_FOR_DIF)
+        """DIF within each group, by the `attributes`."""
+        table, fewest = fit_table("dif", self._fitted), self._fitted.fewest_for_dif
         for name in sorted(set(self.attributes) - set(table["attribute"])):
-            log.warning("No DIF by %s: no group has two values with %d students each.", name, _FEWEST_FOR_DIF)
+            log.warning("No DIF by %s: no group has two values with %d students each.", name, fewest)
         return table
 
     def plausible_values(self, draws: int = 5) -> pd.DataFrame:
-        table = side_tables.plausible_table(self.responses, self._ids, self.fit, draws)
-        return table.assign(scaled=self._scale.mean + self._scale.points * table["theta"])
+        """Draws each calibrated student's ability this many times."""
+        return with_scaled(
+            fit_table("plausible_values", replace(self._fitted, plausible_values=draws)), self._scale
+        )
 
     def predictive(self, draws: int = 200) -> pd.DataFrame:
-        """Bayesian p-values of the groups, items, pairs and students."""
-        return side_tables.predictive_table(self.responses, self._ids, self.fit, draws)
+        """Bayesian p-values of the groups, items, pairs and students, from this many replicates."""
+        return fit_table("predictive", replace(self._fitted, predictive_draws=draws))
 
     @property
     def posterior(self) -> InferenceData:
@@ -200,8 +215,10 @@ class Analysis:
     @cached_property
     def items(self) -> pd.DataFrame:
         table = items_table(self.fit.items.values(), self.D)
-        table.insert(1, "version", 1)
-        return table.assign(fixed=table["item_id"].isin(self.fit.fixed), gated=self.fit.promotable)
+        table = table.assign(
+            version=1, fixed=table["item_id"].isin(self.fit.fixed), gated=self.fit.promotable
+        )
+        return TABLES["items"].shaped(table, fill=False)
 
     def intervals(self, probability: float = 0.95) -> pd.DataFrame:
         """The highest-density interval of each free item parameter."""
@@ -219,7 +236,8 @@ class Analysis:
             [(waves[label], label, *population, math.nan) for label, population in self.fit.groups.items()],
             columns=["wave", "grade", "n", "mean", "sd", "mean_se", "sd_se", "link_se"],
         )
-        return table.join(scoring.scaled_groups(table.loc[:, "mean":], self._scale))
+        table = table.join(scoring.scaled_groups(table.loc[:, "mean":], self._scale))
+        return TABLES["groups"].shaped(table, fill=False)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -229,17 +247,17 @@ class Analysis:
         self, estimator: Estimator, prior: Literal["reference", "group"] = "reference"
     ) -> pd.DataFrame:
         """One row for each student. With the prior of their own group, equal answers get unequal scores."""
-        students, scored = self.dataset.students, self.dataset.scoring
-        result = np.array(abilities(scored, self.fit.items, estimator, 0, self._scale.unit))
-        for label, own in self.fit.groups.items() if prior == "group" else ():
-            rows = (students["group"] == label).to_numpy()
-            result[:, rows] = abilities(scored.of_students(rows), self.fit.items, estimator, own.mean, own.sd)
-        table = students[["student_id", "wave"]].assign(
-            grade=students["group"], theta=result[0], theta_se=result[1]
+        students = self.dataset.students[["student_id", "wave", "status"]].assign(
+            grade=self.dataset.students["group"]
         )
-        unscored = (students["status"] == "scored") & table["theta"].isna()
-        status = students["status"].astype(str).mask(unscored, "no finite estimate")
-        return scoring.scaled_scores(table, self._scale).assign(status=status)
+        table = score_students(students, self.dataset.scoring, self.fit.items, estimator, self._scale)
+        for label, own in self.fit.groups.items() if prior == "group" else ():
+            rows = (students["grade"] == label).to_numpy()
+            marks = self.dataset.scoring.of_students(rows)
+            table[rows] = score_students(
+                students[rows], marks, self.fit.items, estimator, self._scale, (own.mean, own.sd)
+            )
+        return TABLES["scores"].shaped(table, fill=False)
 
     def write(self, folder: str | Path, title: str = "Calibration", **more: pd.DataFrame) -> Path:
         """Returns the report's path. A blocked analysis writes only its gates, posterior and report.

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Verdict = Literal["pass", "warn", "block"]
+GateStage = Literal["", "data", "convergence", "anchors", "fit", "identity", "scores"]
 
 
 class Scope(NamedTuple):
@@ -29,12 +30,34 @@ class Gate(NamedTuple):
     limit: float
     verdict: Verdict
     detail: str = ""
-    """What was found, where, and what to do. Never a student id or an answer sheet."""
+    """What was found, where, and what to do. It never holds a student's id or answers."""
     scope: Scope = Scope()
+    stage: GateStage = ""
+    waiver: str = ""
+    """The reason that a person gave for publishing in spite of it."""
 
     def about(self, **scope: str) -> Self:
         """Returns the gate with these parts of its scope filled in, as in `gate.about(grade="G3")`."""
         return self._replace(scope=self.scope._replace(**scope))
+
+    @property
+    def waivable(self) -> bool:
+        """Without convergence and a connected design the numbers mean nothing, whatever the reason."""
+        judged = self.stage in ("data", "anchors", "identity") and self.name != "connected"
+        return judged and not math.isnan(self.value)
+
+    @property
+    def blocks(self) -> bool:
+        return self.verdict not in ("pass", "warn") and not (self.waiver and self.waivable)
+
+    @property
+    def shown(self) -> Self:
+        """The gate as people read it: with its fit named, and as a warning once it is waived."""
+        if self.stage == "convergence":
+            return self._replace(detail=f"Fit {self.scope.part}: {self.detail}")
+        if self.waiver and not self.blocks:
+            return self._replace(verdict="warn", detail=f"Waived ({self.waiver}). {self.detail}")
+        return self
 
     @property
     def sentence(self) -> str:
@@ -51,11 +74,17 @@ def at_least(name: str, value: float, limit: float, detail: str = "", otherwise:
     return Gate(name, float(value), float(limit), "pass" if passed else otherwise, detail)
 
 
+def of_stage(stage: GateStage, gates: Iterable[Gate], **scope: str) -> tuple[Gate, ...]:
+    return tuple(gate._replace(stage=stage).about(**scope) for gate in gates)
+
+
 def blocking(gates: Iterable[Gate]) -> list[Gate]:
-    return [gate for gate in gates if gate.verdict not in ("pass", "warn")]
+    return [gate for gate in gates if gate.blocks]
 
 
 def gates_table(gates: Iterable[Gate]) -> pd.DataFrame:
     import pandas as pd  # The command line imports this module to print its help.
 
-    return pd.DataFrame([gate[:5] for gate in gates], columns=["gate", "value", "limit", "verdict", "detail"])
+    return pd.DataFrame(
+        [gate.shown[:5] for gate in gates], columns=["gate", "value", "limit", "verdict", "detail"]
+    )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from irt.errors import InputError
 from irt.files.text import listing
+from irt.gates import blocking
 from programme.planning import current_candidate
 from programme.programme import Programme
 from programme.publishing.folders import altered_files, release_folder, settle, stage
@@ -33,7 +34,7 @@ def approve(programme: Programme, subject: str, code: str | None = None) -> Rele
     standing = programme.store.releases.standing(subject)
     if standing.candidate is None:
         raise InputError(f"No release of {subject} awaits approval.")
-    number, release = standing.candidate.number, current_candidate(programme, standing)
+    number, release = standing.candidate.number, current_candidate(programme, subject)
     if release is None:
         raise InputError(
             f"Files, keys or rules changed after release {number} of {subject} was prepared. Prepare it "
@@ -64,7 +65,8 @@ def roll_back(programme: Programme, subject: str, number: int | None = None, rea
         raise InputError(f"Release {number} of {subject} is live already.")
     if altered := altered_files(folder := release_folder(programme, release), release):
         raise InputError(
-            f"{listing(altered)} in {folder} is not as it was published. Restore it from a backup."
+            f"{listing(altered)} in {folder} is not as it was published. Rebuild it with "
+            f"{programme.command('repair', str(number), subject=subject)}."
         )
     programme.store.releases.roll_back(subject, number, reason)
     settle(programme, subject)
@@ -72,29 +74,29 @@ def roll_back(programme: Programme, subject: str, number: int | None = None, rea
 
 
 def waive(programme: Programme, subject: str, gates: Collection[str], reason: str) -> Block:
-    """Covers what these gates found when they last blocked, and nothing that they find later.
+    """Covers what these gates found when they last blocked, and no larger or other finding.
 
-    Returns that block with only the waived findings.
+    Returns that block with only the waived gates.
     """
     if not reason.strip():
         raise InputError("A waiver needs a reason, which goes into the release.")
     block, standing = programme.store.blocks.last(subject), programme.store.releases.standing(subject)
     if block is None or block.step.parent != standing.live_number:
         raise InputError(f"No wave of {subject} is blocked.")
-    blocks = [finding for finding in block.findings if finding.blocks]
-    names = dict.fromkeys(finding.gate.name for finding in blocks)
+    blocks = blocking(block.gates)
+    names = dict.fromkeys(gate.name for gate in blocks)
     if unknown := [gate for gate in gates if gate not in names]:
         raise InputError(
             f"Wave {block.wave} of {subject} is blocked by {listing(names)}, not by {listing(unknown)}."
         )
-    chosen = [finding for finding in blocks if finding.gate.name in gates]
-    if firm := {finding.gate.name for finding in chosen if not finding.waivable}:
+    chosen = [gate for gate in blocks if gate.name in gates]
+    if firm := {gate.name for gate in chosen if not gate.waivable}:
         raise InputError(
             f"{listing(sorted(firm))} cannot be waived: only data and anchor gates can. Without convergence "
             "and a connected design, the numbers mean nothing."
         )
-    programme.store.blocks.waive(subject, block.wave, chosen, reason.strip())
-    return block._replace(findings=tuple(chosen))
+    programme.store.blocks.waive(subject, chosen, reason.strip())
+    return block._replace(gates=tuple(chosen))
 
 
 def withdraw(programme: Programme, file: str, reason: str = "") -> Receipt:

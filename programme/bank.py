@@ -1,26 +1,26 @@
 """How items enter the bank: their version numbers, and the table that a programme may start from."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 from irt.files import read_item_parameters
 from irt.files.text import fold
 from irt.models.item import Item
-from programme.edition import Calibration, Edition, Pin, Version
+from irt.results.edition import Calibration, Edition, Pin, Version
 from programme.hashing import digest, file_hash
 from programme.programme import Programme
 
 
 def numbered(
-    programme: Programme, edition: Edition, items: Iterable[tuple[Item, bool]]
-) -> tuple[Version, ...]:
-    """Numbers new versions, given oldest first with whether they were field-tested.
+    items: Iterable[tuple[Item, bool]], edition: Edition, ever_live: Iterable[Version]
+) -> list[Version]:
+    """Numbers the edition's new versions, given oldest first with whether they were field-tested.
 
-    A number is never given to another curve, even after a recalibration or a rollback. A curve that comes out
-    the same again gets its number back.
+    A number is never given to another curve than it had in `ever_live`, even after a recalibration or a
+    rollback. A curve that comes out the same again gets its number back.
     """
     known: dict[str, dict[int, Item]] = {}
-    for version in (*programme.store.releases.versions(edition.subject), *edition.versions.values()):
+    for version in (*ever_live, *edition.versions.values()):
         known.setdefault(version.item.item_id, {})[version.number] = version.item
     newest = {item_id: version.number for item_id, version in edition.newest.items()}
     versions = []
@@ -32,15 +32,11 @@ def numbered(
         number = min(same, default=max(curves, default=0) + 1)
         curves[number], newest[item.item_id] = item, number
         versions.append(Version(item, number, field_test))
-    return tuple(versions)
-
-
-def versions_digest(versions: Iterable[Version]) -> str:
-    return digest([(astuple(replace(v.item, covariance=None)), v.number, v.field_test) for v in versions])
+    return versions
 
 
 def starting_items(programme: Programme, subject: str) -> dict[str, Item]:
-    """Under the ids that items.csv spells them with."""
+    """Reads the subject's starting bank, if it has one, under the ids that items.csv spells them with."""
     source = programme.rules.bank_for(subject)
     if source is None:
         return {}
@@ -60,10 +56,8 @@ def with_starting_bank(programme: Programme, edition: Edition) -> Edition:
     source, scale = programme.rules.bank_for(edition.subject), programme.rules.scale
     if source is None or edition.calibrations:
         return edition
-    items = starting_items(programme, edition.subject).values()
-    versions = numbered(programme, edition, ((item, False) for item in items))
+    items = ((item, False) for item in starting_items(programme, edition.subject).values())
+    versions = tuple(numbered(items, edition, programme.store.releases.versions(edition.subject)))
     provenance = {"file": source.file, "D": source.D, "sha256": file_hash(programme.folder / source.file)}
-    bank = Calibration(
-        id=versions_digest(versions), kind="starting bank", versions=versions, provenance=provenance
-    )
+    bank = Calibration(id=digest(versions), kind="starting bank", versions=versions, provenance=provenance)
     return replace(edition, pin=Pin(scale.mean, scale.sd, 1.0, None, None), calibrations=(bank,))

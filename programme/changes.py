@@ -1,24 +1,21 @@
-"""Whether what is published still follows from the current keys, rules and files."""
+"""Whether what is published still follows from the current keys, rules and files.
+
+Each release keeps the rules and item tables that it was made under, and today's code compares those with the
+current ones. No hash that an earlier version stored is relied on, so an upgrade asks for no recalibration.
+"""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Any
 
 from irt.errors import InputError
 from irt.files.text import listing
+from irt.results.edition import Edition, ScoredWave
 from programme.bank import starting_items
-from programme.edition import Edition, Result
+from programme.hashing import digest
 from programme.programme import Programme
 from programme.rules import RULES_FILE
-from programme.store.deliveries import Receipt
-from programme.waves import marking_digest, remark
-
-
-def needs_recalibration(programme: Programme, subject: str, wave: str, cause: str) -> InputError:
-    return InputError(
-        f"Wave {wave} of {subject} is published, and {cause}. Nothing was changed. To redo that wave and "
-        f"those after it, run {programme.command('run', '--recalibrate', wave, subject=subject)}."
-    )
+from programme.waves import remark
 
 
 def check_pin(programme: Programme, edition: Edition) -> None:
@@ -40,76 +37,70 @@ def check_pin(programme: Programme, edition: Edition) -> None:
         )
 
 
-def check_published(programme: Programme, edition: Edition) -> None:
-    """Raises for the first wave that would no longer come out as it was published."""
-    receipts = {receipt.id: receipt for receipt in programme.store.deliveries.receipts()}
-    for wave in programme.rules.wave_order(edition.results):
-        for cause in _causes(programme, edition, edition.results[wave], receipts):
-            raise needs_recalibration(programme, edition.subject, wave, cause)
-
-
-def _causes(
-    programme: Programme, edition: Edition, result: Result, receipts: Mapping[int, Receipt]
-) -> Iterator[str]:
-    for calibration in edition.calibrations:
-        if (
-            calibration.kind == "starting bank"
-            and result.wave == programme.rules.wave_order(edition.results)[0]
+def changes(programme: Programme, then: Programme, edition: Edition) -> Iterator[tuple[str, str]]:
+    """Yields each wave that would no longer come out as it did under the rules of `then`, and the cause."""
+    waves = programme.rules.wave_order(edition.waves)
+    if waves and _starting_bank_changed(programme, edition):
+        yield waves[0], "the starting bank has changed since"
+    withdrawn = {r.id: r.file for r in programme.store.deliveries.receipts() if r.withdrawn}
+    for wave in waves:
+        scored = edition.waves[wave]
+        fitted = {number for c in edition.calibrations if c.wave == wave for number in c.delivery_ids}
+        for number in sorted(fitted & withdrawn.keys()):
+            yield wave, f"it was calibrated on {withdrawn[number]}, which is withdrawn"
+        cuts = {grade: own for grade, own in scored.scoring["scale.cuts"].items() if grade in scored.groups}
+        if changed := _differing(
+            scored.scoring | {"scale.cuts": cuts}, programme.rules.scoring(scored.groups)
         ):
-            banked = {
-                version.item.item_id.casefold(): version.item.vector.tolist()
-                for version in calibration.versions
-            }
-            stated = starting_items(programme, edition.subject)
-            if banked != {item_id.casefold(): item.vector.tolist() for item_id, item in stated.items()}:
-                yield "the starting bank has changed since"
-        for delivery_id in calibration.delivery_ids if calibration.wave == result.wave else ():
-            if receipts[delivery_id].withdrawn:
-                yield f"it was calibrated on {receipts[delivery_id].file}, which is withdrawn"
-    scoring = {**result.scoring}
-    scoring["scale.cuts"] = {
-        grade: cuts for grade, cuts in scoring["scale.cuts"].items() if grade in result.groups
-    }
-    if changed := _differing(scoring, programme.rules.scoring(result.groups)):
-        yield f"{_named(changed)} changed since"
-    own = [receipts[delivery_id] for delivery_id in result.delivery_ids]
-    marking = marking_digest(programme, edition.subject, result.wave, own)
-    if marking not in result.markings:
-        yield from _changed_marks(programme, edition, result, own)
-        # A result that has lost groups to a recalibration was not checked whole.
-        if result.whole and not programme.read_only:
-            programme.store.releases.confirm(result.id, marking)
+            yield wave, f"{_named(changed)} changed since"
+        if marking_digest(programme, edition.subject, wave) != marking_digest(then, edition.subject, wave):
+            yield from ((wave, cause) for cause in _changed_marks(programme, then, edition.subject, scored))
 
 
-def _changed_marks(
-    programme: Programme, edition: Edition, result: Result, receipts: list[Receipt]
-) -> Iterator[str]:
-    deliveries = programme.store.deliveries.load(receipts, edition.subject, result.wave)
+def marking_digest(programme: Programme, subject: str, wave: str) -> str:
+    """Hashes the keys and rules that can reach a wave's answers. While it holds, their marks do."""
+    receipts = [
+        receipt for receipt in programme.store.deliveries.receipts() if (subject, wave) in receipt.rows
+    ]
+    columns = sorted({column for receipt in receipts for column in receipt.columns})
+    return digest(programme.rules.marking(), programme.catalogue.digest(subject, wave, columns))
+
+
+def _starting_bank_changed(programme: Programme, edition: Edition) -> bool:
+    banked = [v.item for c in edition.calibrations if c.kind == "starting bank" for v in c.versions]
+    stated = starting_items(programme, edition.subject).values() if banked else []
+    old, new = ({item.item_id.casefold(): item.vector.tolist() for item in own} for own in (banked, stated))
+    return old != new
+
+
+def _changed_marks(programme: Programme, then: Programme, subject: str, scored: ScoredWave) -> Iterator[str]:
+    deliveries = programme.deliveries(subject, scored.wave, scored.delivery_ids)
     try:
-        groups = remark(programme, edition.subject, result.wave, deliveries, result).groups
+        old, new = (
+            {
+                grade: group.digest()
+                for grade, group in remark(
+                    subject, scored.wave, deliveries, own.rules, own.catalogue, scored
+                ).groups.items()
+            }
+            for own in (then, programme)
+        )
     except InputError as error:
         yield f"its answers can no longer be marked as they were ({str(error).rstrip('.')})"
         return
-    for grade, published in result.groups.items():
-        if grade not in groups or groups[grade].digest() != published.digest:
-            culprits = _culprits(programme, edition.subject)
+    for grade in scored.groups:
+        if old.get(grade) != new.get(grade):
+            culprits = _culprits(programme, then, subject)
             by_model = "`model`" in culprits or "`polytomous`" in culprits
             hint = " (for new items alone, give the published ones their `model` in items.csv)" * by_model
             yield f"{culprits} changed since, which alters how grade {grade} is marked{hint}"
 
 
-def _culprits(programme: Programme, subject: str) -> str:
-    live = programme.store.releases.standing(subject).live
-    assert live is not None
-    then = programme.as_of(live)
-
+def _culprits(programme: Programme, then: Programme, subject: str) -> str:
     def entries(of: Programme) -> dict[str, Any]:
-        own = [
-            entry
-            for entry in of.catalogue.items.entries
-            if of.catalogue.items.find(entry.item_id, subject) is entry
-        ]
-        return {e.item_id: astuple(replace(e, role=e.role.replace("no-anchor", "scored"))) for e in own}
+        table = of.catalogue.items
+        own = [entry for entry in table.entries if table.find(entry.item_id, subject) is entry]
+        return {e.item_id: replace(e, role=e.role.replace("no-anchor", "scored")) for e in own}
 
     culprits = []
     if items := _differing(entries(then), entries(programme)):

@@ -6,9 +6,9 @@ import pandas as pd
 
 from irt.errors import InputError
 from irt.files import write_csv
+from irt.results.tables import TABLES
 from irt.simulation import simulate
 from programme.programme import Programme, disk_errors
-from programme.publishing.tables import Tables
 from programme.rules import RULES_FILE, rules_text
 
 _MARK = "## Written by `vertiscale demo`. The students are simulated.\n"
@@ -43,11 +43,11 @@ def write_demo(folder: Path) -> pd.DataFrame:
 
 def compared(folder: Path, truth: pd.DataFrame) -> pd.DataFrame:
     """wave, grade, estimated, error and true, in scaled points above the reference group."""
-    programme = Programme.open(folder, read_only=True)
-    tables = Tables(programme, programme.store.releases.live_edition("main"))
-    both = tables.groups.merge(truth)
+    programme = Programme.open(folder)
+    summary = programme.summary(programme.store.releases.live_edition("main"))
+    both = TABLES["groups"].of(summary).merge(truth)
     return both[["wave", "grade"]].assign(
-        estimated=both["scaled_mean"] - tables.scale.mean,
+        estimated=both["scaled_mean"] - summary.scale.mean,
         error=both["scaled_total_se"],
-        true=both["theta"] * tables.scale.sd,
+        true=both["theta"] * summary.scale.sd,
     )

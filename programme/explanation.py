@@ -10,10 +10,9 @@ from irt.errors import InputError
 from irt.files.text import label
 from irt.marking.group import Group
 from irt.responses import MISSING
+from irt.results.edition import Edition, ScoredWave
 from irt.scoring.settings import PinnedScale
-from programme.edition import Edition, Result
 from programme.programme import Programme
-from programme.publishing.tables import scale_of
 from programme.store.releases import Release
 from programme.waves import remark
 
@@ -28,14 +27,14 @@ class Explanation(NamedTuple):
 def explain(
     programme: Programme, release: Release, student_id: str, wave: str | None = None
 ) -> list[Explanation]:
-    """Wave by wave, under the keys and rules that the release was made with."""
-    then, students = programme.as_of(release), programme.store.students
+    """Explains each of the student's waves, under the keys and rules that the release was made with."""
+    then = programme.as_of(release)
     edition = programme.store.releases.edition(release.subject, release.number)
     explanations = [
-        _explain(then, release, edition, edition.results[own], score)
-        for own in then.rules.wave_order(edition.results)
+        _explain(then, release, edition, edition.waves[own], score)
+        for own in then.rules.wave_order(edition.waves)
         if wave in (None, own)
-        for _, score in students.scores(edition.results[own], label(student_id)).iterrows()
+        for _, score in _rows_of(edition.waves[own], "scores", label(student_id)).iterrows()
     ]
     if not explanations:
         where = f"wave {wave} of " if wave else ""
@@ -45,26 +44,33 @@ def explain(
     return explanations
 
 
+def _rows_of(scored: ScoredWave, table: str, student_id: str) -> pd.DataFrame:
+    rows = scored.tables[table]
+    return rows[rows["student_id"] == student_id]
+
+
 def _explain(
-    then: Programme, release: Release, edition: Edition, result: Result, score: pd.Series
+    then: Programme, release: Release, edition: Edition, scored: ScoredWave, score: pd.Series
 ) -> Explanation:
-    receipts = {r.id: r for r in then.store.deliveries.receipts() if r.id in result.delivery_ids}
-    deliveries = then.store.deliveries.load(receipts.values(), edition.subject, result.wave)
-    group = remark(then, edition.subject, result.wave, deliveries, result).groups[score["grade"]]
+    receipts = {receipt.id: receipt for receipt in then.store.deliveries.receipts()}
+    deliveries = then.deliveries(edition.subject, scored.wave, scored.delivery_ids)
+    group = remark(edition.subject, scored.wave, deliveries, then.rules, then.catalogue, scored).groups[
+        score["grade"]
+    ]
     receipt = receipts[score["delivery_id"]]
     sources = [
         f"Read from {receipt.file}, row {score['row']} (delivery {receipt.id}, SHA-256 {receipt.sha256})."
     ]
     sources += [
         f"Set aside as {other.reason}: {receipts[other.delivery_id].file}, row {other.row}."
-        for other in then.store.students.set_aside(result, score["student_id"]).itertuples()
+        for other in _rows_of(scored, "set_aside", score["student_id"]).itertuples()
     ]
     return Explanation(
-        f"Student {score['student_id']}, wave {result.wave}, grade {score['grade']}, "
+        f"Student {score['student_id']}, wave {scored.wave}, grade {score['grade']}, "
         f"in release {release.number} of {release.subject}",
         sources,
-        _answers(group, score["student_id"], edition, result.groups[score["grade"]].versions),
-        list(_steps(score, then.rules.estimator, scale_of(then, edition))),
+        _answers(group, score["student_id"], edition, scored.groups[score["grade"]].versions),
+        list(_steps(score, then.rules.estimator, then.rules.summary(edition).scale)),
     )
 
 

@@ -1,8 +1,13 @@
-"""Hashes of files and of plain values."""
+"""Hashes of files and of values."""
 
 import hashlib
 import json
+from dataclasses import fields, is_dataclass
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 
 def file_hash(path: Path) -> str:
@@ -15,5 +20,18 @@ def folder_hashes(folder: Path) -> dict[str, str]:
 
 
 def digest(*values: object) -> str:
-    """Of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+    """Hashes anything that JSON can hold, and also frames, arrays and dataclasses."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=_plain).encode()).hexdigest()[:32]
+
+
+def _plain(value: object) -> object:
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, pd.DataFrame):
+        table, stream = pa.Table.from_pandas(value, preserve_index=False), pa.BufferOutputStream()
+        with pa.ipc.new_stream(stream, table.schema.remove_metadata()) as writer:
+            writer.write(table)
+        return hashlib.sha256(stream.getvalue()).hexdigest()
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} cannot be hashed.")

@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from irt.errors import InputError
+from irt.errors import InputError, Unavailable
 from irt.files.text import label
 from programme.bank import starting_bank_hashes
 from programme.hashing import digest
 from programme.programme import Programme
 from programme.provenance import software
-from programme.store.database import StoreBusy
 
 _READY = ("ready", "ready.txt")
 _LITTER = ("thumbs.db", "desktop.ini")
@@ -90,7 +89,7 @@ def refusal_remembered(programme: Programme) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if files and not isinstance(error, StoreBusy):
+        if files and not isinstance(error, Unavailable):
             memo.parent.mkdir(exist_ok=True)
             memo.write_text(f"{state}\n{error}", "utf-8")
         raise

@@ -121,7 +121,7 @@ class _Reader:
         published = [
             (subject, wave)
             for subject, wave in old.rows
-            if wave in editions[subject].results and old.id in editions[subject].results[wave].delivery_ids
+            if wave in editions[subject].waves and old.id in editions[subject].waves[wave].delivery_ids
         ]
         if not published or incoming.wave == self.recalibrate:
             log.info("%s replaces the file that was there before", incoming.name)
@@ -168,5 +168,5 @@ def trial_waves(programme: Programme, arrivals: Arrivals, also_stored: bool = Fa
                 for receipt, answers in arrivals.deliveries
                 if (subject, wave) in receipt.rows
             ]
-            tried.append(mark_wave(programme, live, wave, deliveries, tried))
+            tried.append(mark_wave(wave, deliveries, programme.rules, programme.catalogue, live, tried))
             yield tried[-1]

@@ -1,134 +1,144 @@
-"""What a subject's next step is, and the edition that it starts from."""
+"""What a subject's next step is, and the edition that it starts from. Planning writes nothing."""
 
 from dataclasses import replace
 
 from irt.errors import InputError
+from irt.results.edition import Edition
 from programme.bank import starting_bank_hashes, with_starting_bank
-from programme.changes import check_pin, check_published
-from programme.edition import Edition
+from programme.changes import changes, check_pin, marking_digest
 from programme.hashing import digest
 from programme.programme import Programme
 from programme.provenance import software
 from programme.publishing.folders import altered_files, review_folder
 from programme.step import Step
 from programme.store.blocks import Block
-from programme.store.releases import Release, Standing
-from programme.waves import marking_digest
+from programme.store.releases import Release
 
 
-def pending_waves(programme: Programme, live: Edition) -> list[str]:
-    """In order, those whose deliveries are not the ones that were published."""
-    delivered = {
-        wave: {r.id for r in receipts} for wave, receipts in programme.receipts(live.subject).items()
-    }
-    published = {wave: set(result.delivery_ids) for wave, result in live.results.items()}
-    return [
-        wave
-        for wave in programme.rules.wave_order(delivered | published)
-        if delivered.get(wave) != published.get(wave)
-    ]
+def pending_waves(programme: Programme, edition: Edition) -> list[str]:
+    """Lists, in order, the waves whose deliveries are not those that the edition scored."""
+    delivered = {wave: {r.id for r in own} for wave, own in programme.receipts(edition.subject).items()}
+    scored = {wave: set(own.delivery_ids) for wave, own in edition.waves.items()}
+    waves = programme.rules.wave_order(delivered | scored)
+    return [wave for wave in waves if delivered.get(wave) != scored.get(wave)]
 
 
-def next_step(
-    programme: Programme, subject: str, standing: Standing, recalibrate: str | None = None
-) -> Step | None:
-    live = programme.store.releases.edition(subject, standing.live_number)
+def next_step(programme: Programme, subject: str, recalibrate: str | None = None) -> Step | None:
+    releases = programme.store.releases
+    live, number = releases.live_edition(subject), releases.standing(subject).live_number
     check_pin(programme, live)
-    if recalibrate and (step := _recalibration(programme, live, standing, recalibrate)):
+    if recalibrate and (step := _recalibration(programme, live, number, recalibrate)):
         return step
-    if candidate := current_candidate(programme, standing):
+    # With automatic approval a candidate is what a stopped run left behind, and such a run decides nothing.
+    if programme.rules.approval == "manual" and (candidate := current_candidate(programme, subject)):
         return candidate.step
-    check_published(programme, live)
+    _check_published(programme, live)
     waves = pending_waves(programme, live)[:1]
-    if waves or (standing.live and standing.live.presentation != presentation(programme, live)):
-        return Step(subject=subject, parent=standing.live_number, waves=tuple(waves))
+    if waves or presented_otherwise(programme, live):
+        return Step(subject=subject, parent=number, waves=tuple(waves))
     return None
 
 
-def current_candidate(programme: Programme, standing: Standing) -> Release | None:
-    """The prepared release, unless something that it was made from has changed since."""
-    candidate = standing.candidate
-    if candidate and _is_current(programme, standing, candidate.step, candidate.inputs):
-        return candidate
-    return None
+def starting_point(programme: Programme, step: Step) -> Edition:
+    """Returns what the step keeps of the live release, once that is known to be still sound."""
+    live = programme.store.releases.edition(step.subject, step.parent)
+    check_pin(programme, live)
+    edition = live.without(step.recalibrated) if step.recalibrated else live
+    _check_published(programme, edition)
+    emptied = set(step.waves) - programme.receipts(step.subject).keys()
+    waves = {wave: scored for wave, scored in edition.waves.items() if wave not in emptied}
+    return with_starting_bank(programme, replace(edition, waves=waves))
 
 
-def ready_candidate(programme: Programme, standing: Standing) -> Release | None:
-    """The current candidate, if its files are as they were written."""
-    candidate = current_candidate(programme, standing)
-    if candidate and not altered_files(
-        review_folder(programme, candidate.subject, candidate.number), candidate
-    ):
-        return candidate
-    return None
+def presented_otherwise(programme: Programme, edition: Edition) -> bool:
+    """Whether a rule that shapes the files but moves no score has changed since the live release."""
+    live = programme.store.releases.standing(edition.subject).live
+    return live is not None and programme.as_of(live).presentation(edition) != programme.presentation(edition)
 
 
-def current_block(programme: Programme, subject: str, standing: Standing) -> Block | None:
-    """The last block, if trying again would end the same way. Seeds follow from the inputs, so it would."""
-    block = programme.store.blocks.last(subject)
-    if block is None or not (programme.blocked(subject, block.wave) / "report.html").exists():
+def current_candidate(programme: Programme, subject: str) -> Release | None:
+    """Returns the prepared release, unless something that it was made from has changed since."""
+    standing = programme.store.releases.standing(subject)
+    if (candidate := standing.candidate) is None or candidate.step.parent != standing.live_number:
         return None
-    return block if _is_current(programme, standing, block.step, block.inputs) else None
+    step, then = candidate.step, programme.as_of(candidate)
+    edition = programme.store.releases.edition(subject, candidate.number)
+    stale = (
+        set(step.waves).intersection(pending_waves(programme, edition))
+        or _settings(then, step) != _settings(programme, step)
+        or any(changes(programme, then, edition))
+    )
+    return None if stale else candidate
 
 
-def _is_current(programme: Programme, standing: Standing, step: Step, inputs: str) -> bool:
-    return step.parent == standing.live_number and inputs == inputs_digest(programme, step)
+def ready_candidate(programme: Programme, step: Step) -> Release | None:
+    """Returns the current candidate if this step made it, and its files are as they were written."""
+    candidate = current_candidate(programme, step.subject)
+    if candidate is None or candidate.step != step:
+        return None
+    return (
+        None
+        if altered_files(review_folder(programme, step.subject, candidate.number), candidate)
+        else candidate
+    )
 
 
-def _recalibration(programme: Programme, live: Edition, standing: Standing, first: str) -> Step | None:
+def current_block(programme: Programme, subject: str) -> Block | None:
+    """Returns the last block if its inputs are unchanged. Seeds follow from those, so it would recur."""
+    block = programme.store.blocks.last(subject)
+    current = (
+        block is not None
+        and (programme.blocked(subject, block.wave) / "report.html").exists()
+        and block.step.parent == programme.store.releases.standing(subject).live_number
+        and block.inputs == inputs_digest(programme, block.step)
+    )
+    return block if current else None
+
+
+def inputs_digest(programme: Programme, step: Step) -> str:
+    """Hashes all that the step's outcome depends on."""
+    receipts = programme.receipts(step.subject)
+    inputs = {
+        "step": step.model_dump(),
+        "deliveries": {wave: [receipt.id for receipt in receipts.get(wave, [])] for wave in step.waves},
+        "waivers": [waiver._asdict() for waiver in programme.store.blocks.waivers(step.subject)],
+        "starting_bank": starting_bank_hashes(programme),
+        "software": software(),
+    }
+    return digest(inputs | _settings(programme, step))
+
+
+def _settings(programme: Programme, step: Step) -> dict[str, object]:
+    marking = {wave: marking_digest(programme, step.subject, wave) for wave in step.waves}
+    rules = programme.rules.model_dump(mode="json", exclude={"approval", "schedule", "dask", "encoding"})
+    return {"marking": marking, "rules": rules}
+
+
+def _check_published(programme: Programme, edition: Edition) -> None:
+    subject = edition.subject
+    if live := programme.store.releases.standing(subject).live:
+        for wave, cause in changes(programme, programme.as_of(live), edition):
+            raise InputError(
+                f"Wave {wave} of {subject} is published, and {cause}. Nothing was changed. To redo that wave "
+                f"and those after it, run {programme.command('run', '--recalibrate', wave, subject=subject)}."
+            )
+
+
+def _recalibration(programme: Programme, live: Edition, parent: int | None, first: str) -> Step | None:
     delivered = programme.receipts(live.subject)
-    waves = programme.rules.wave_order([first, *delivered, *live.results])
-    redone = [wave for wave in waves[waves.index(first) :] if wave in live.results]
+    waves = programme.rules.wave_order([first, *delivered, *live.waves])
+    redone = [wave for wave in waves[waves.index(first) :] if wave in live.waves]
     if not redone:
         return None
-    kept = live.without(redone)
-    todo = [
-        wave
-        for wave in waves
-        if wave in live.results and not (wave in kept.results and kept.results[wave].whole)
-    ]
-    if not kept.results and not delivered.keys() & todo:
+    kept = live.without(redone).waves
+    todo = [wave for wave in waves if wave in live.waves and not (wave in kept and kept[wave].whole)]
+    if not kept and not delivered.keys() & todo:
         if not delivered:
             raise InputError(
                 f"Every file of {live.subject} is withdrawn, so there is nothing to recalibrate on. "
                 f"Give the right files with it: {programme.command('run', 'FILE', '--recalibrate', first)}."
             )
         todo.append(next(iter(delivered)))
-    # The reference group builds the scale again, even if a back-dated wave now comes before it.
+    # The reference group builds the bank again, even if a back-dated wave now comes before it.
     todo.sort(key=lambda wave: live.pin is None or wave != live.pin.reference_wave)
-    return Step(
-        subject=live.subject, parent=standing.live_number, waves=tuple(todo), recalibrated=tuple(redone)
-    )
-
-
-def starting_point(programme: Programme, step: Step) -> Edition:
-    """What the step keeps of the live release, once that is known to be still sound."""
-    live = programme.store.releases.edition(step.subject, step.parent)
-    check_pin(programme, live)
-    edition = live.without(step.recalibrated) if step.recalibrated else live
-    check_published(programme, edition)
-    emptied = set(step.waves) - programme.receipts(step.subject).keys()
-    results = {wave: result for wave, result in edition.results.items() if wave not in emptied}
-    return with_starting_bank(programme, replace(edition, results=results))
-
-
-def inputs_digest(programme: Programme, step: Step) -> str:
-    """Of all that the step's outcome depends on."""
-    subject, receipts = step.subject, programme.receipts(step.subject)
-    waves = [
-        (
-            [receipt.id for receipt in receipts.get(wave, [])],
-            marking_digest(programme, subject, wave, receipts.get(wave, [])),
-            sorted(programme.store.blocks.waivers(subject, wave).items()),
-        )
-        for wave in step.waves
-    ]
-    bank = starting_bank_hashes(programme)
-    return digest(step.model_dump(), waves, bank, programme.rules.on_results(), software())
-
-
-def presentation(programme: Programme, edition: Edition) -> str:
-    """Of the rules that shape a release's files and move no score."""
-    rules = programme.rules
-    grades = rules.grade_order(grade for _, grade in edition.groups)
-    return digest(rules.wave_order(edition.results), grades, rules.growth, rules.report.min_group_size)
+    return Step(subject=live.subject, parent=parent, waves=tuple(todo), recalibrated=tuple(redone))

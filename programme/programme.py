@@ -1,9 +1,11 @@
 """A programme: its folder, rules, item table and store."""
 
+import hashlib
 import logging
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,11 +16,13 @@ from filelock import FileLock, Timeout
 from irt.errors import InputError
 from irt.files.paths import safe_name
 from irt.labels import natural_sorted
-from programme.intake import Catalogue, read_catalogue
+from irt.results.edition import Edition
+from irt.results.of_release import Summary
+from programme.intake import Catalogue, Delivery, read_catalogue
 from programme.intake.catalogue import DEFAULT_SUBJECT
 from programme.request import one_subject
 from programme.rules import RULES_FILE, Rules, load_rules
-from programme.store import Store
+from programme.store import store_at
 from programme.store.deliveries import Receipt
 from programme.store.releases import Release
 
@@ -27,7 +31,7 @@ log = logging.getLogger("vertiscale")
 
 @contextmanager
 def disk_errors() -> Iterator[None]:
-    """A full disk or a missing permission is no fault of ours."""
+    """Turns a full disk or a missing permission into an error that the user can mend."""
     try:
         yield
     except OSError as error:
@@ -38,15 +42,22 @@ def disk_errors() -> Iterator[None]:
 class Programme:
     """Rules and items are read on first use and then kept, so one piece of work sees one version of them."""
 
-    def __init__(self, folder: Path, read_only: bool = False) -> None:
-        self.folder, self.read_only = folder, read_only
-        self.store = Store(folder / "store.duckdb")
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.store = folder, store_at(folder.absolute() / "store.duckdb")
 
     @classmethod
-    def open(cls, folder: str | Path, read_only: bool = False) -> Self:
-        if not (Path(folder) / RULES_FILE).is_file():
+    def open(cls, folder: str | Path) -> Self:
+        programme = cls(Path(folder))
+        programme.store.database.forget()
+        if not (programme.folder / RULES_FILE).is_file():
             raise InputError(f"{folder} is not a programme: it has no {RULES_FILE}. See `vertiscale init`.")
-        return cls(Path(folder), read_only)
+        if not programme.store.database.path.exists() and any(programme.folder.glob("published/*/[0-9]*")):
+            raise InputError(
+                f"{folder} has published releases, but its store.duckdb is missing. Restore it from a "
+                "backup: without its bank, later scores would be on another scale. To start again, move "
+                "published/ away."
+            )
+        return programme
 
     @cached_property
     def rules(self) -> Rules:
@@ -62,8 +73,14 @@ class Programme:
         paths = [self.folder / name for name in (RULES_FILE, "items.csv", "forms.csv")]
         return {path.name: path.read_bytes() for path in paths if path.exists()}
 
+    @cached_property
+    def document_hashes(self) -> dict[str, str]:
+        return {name: hashlib.sha256(content).hexdigest() for name, content in self.documents.items()}
+
     def as_of(self, release: Release) -> Self:
-        """With the rules and the item table that this release was made under."""
+        """Returns the programme with the rules and the item tables that this release was made under."""
+        if release.documents == self.document_hashes:
+            return self
         then = type(self)(self.folder)
         then.documents = self.store.releases.documents(release)
         with TemporaryDirectory() as folder:
@@ -80,7 +97,7 @@ class Programme:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """For whatever changes the programme. The system frees the lock of a process that dies."""
+        """Whatever changes the programme holds this lock. The system frees it if the process dies."""
         lock = FileLock(self.folder.resolve() / ".lock", is_singleton=True)
         with disk_errors():
             try:
@@ -89,6 +106,7 @@ class Programme:
                 log.info("Waiting for another run on %s to finish", self.folder)
                 held = lock.acquire()
             with held:
+                self.store.database.forget()
                 yield
 
     def subjects(self) -> list[str]:
@@ -108,6 +126,25 @@ class Programme:
                 if own_subject == subject and not receipt.withdrawn:
                     waves.setdefault(wave, []).append(receipt)
         return {wave: waves[wave] for wave in self.rules.wave_order(waves)}
+
+    def deliveries(self, subject: str, wave: str, numbers: Collection[int] | None = None) -> list[Delivery]:
+        """Loads the wave's rows of these deliveries, and by default of all that are in use."""
+        receipts = self.receipts(subject).get(wave, [])
+        if numbers is not None:
+            receipts = [receipt for receipt in self.store.deliveries.receipts() if receipt.id in numbers]
+        return self.store.deliveries.load(receipts, subject, wave)
+
+    def summary(self, edition: Edition, parent: int | None = None) -> Summary:
+        """Gathers all that the tables of a release are made from. `parent` is the release before it."""
+        files = {receipt.id: receipt.file for receipt in self.store.deliveries.receipts()}
+        before = self.store.releases.edition(edition.subject, parent)
+        return replace(self.rules.summary(edition), files=files, parent=before)
+
+    def presentation(self, edition: Edition) -> dict[str, object]:
+        """The settings that shape a release's files but move no score. A change makes a new release."""
+        summary = self.rules.summary(edition)
+        shaping = {"waves": summary.waves, "grades": summary.grades, "growth": summary.growth}
+        return shaping | {"min_group_size": self.rules.report.min_group_size}
 
     @property
     def inbox(self) -> Path:

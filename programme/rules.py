@@ -21,6 +21,8 @@ from irt.inference.priors import Priors
 from irt.labels import natural_sorted
 from irt.linking.limits import LinkLimits
 from irt.report.settings import ReportSettings
+from irt.results.edition import Edition
+from irt.results.of_release import Summary
 from irt.scoring.settings import Scale
 from irt.settings import Settings
 
@@ -103,6 +105,12 @@ class Rules(Reading):
 
     def grade_order(self, grades: Iterable[str]) -> list[str]:
         return _in_order(grades, self.grades, "grade")
+
+    def summary(self, edition: Edition) -> Summary:
+        assert edition.pin is not None
+        grades = self.grade_order(grade for _, grade in [*edition.groups, *edition.populations])
+        scale = self.scale.pinned(edition.pin.unit)
+        return Summary(edition, scale, self.wave_order(edition.waves), grades, self.growth)
 
     def bank_for(self, subject: str) -> StartingBank | None:
         by_subject = {bank.subject: bank for bank in self.starting_bank}

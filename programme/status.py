@@ -4,14 +4,14 @@ import json
 from typing import Any, Literal, NamedTuple
 
 from irt.errors import InputError
+from irt.results.tables import TABLES
 from programme.inbox import survey, unread
 from programme.planning import current_block, current_candidate, next_step, pending_waves
 from programme.programme import Programme
-from programme.publishing.folders import review_folder
-from programme.publishing.tables import Tables
-from programme.store.releases import Release, Standing
+from programme.publishing.folders import damage, review_folder
+from programme.store.releases import Release
 
-State = Literal["up to date", "pending", "awaiting approval", "blocked", "stopped", "rolled back"]
+State = Literal["up to date", "pending", "awaiting approval", "blocked", "stopped", "rolled back", "damaged"]
 _OF_GROUPS = ["wave", "grade", "n", "scaled_mean", "scaled_sd", "scaled_total_se"]
 
 
@@ -37,14 +37,16 @@ def rolled_back(programme: Programme, subject: str) -> Situation:
     )
 
 
-def situation(programme: Programme, subject: str, standing: Standing) -> Situation:
-    if standing.held:
+def situation(programme: Programme, subject: str) -> Situation:
+    if damaged := damage(programme, subject):
+        return Situation("damaged", damaged)
+    if programme.store.releases.standing(subject).held:
         return rolled_back(programme, subject)
-    if (candidate := current_candidate(programme, standing)) and programme.rules.approval == "manual":
+    if (candidate := current_candidate(programme, subject)) and programme.rules.approval == "manual":
         return awaiting_approval(programme, candidate)
-    block = current_block(programme, subject, standing)
+    block = current_block(programme, subject)
     try:
-        step = next_step(programme, subject, standing)
+        step = next_step(programme, subject)
     except InputError as error:
         tried = block and block.step.recalibrated
         return Situation("blocked", block.message) if block and tried else Situation("stopped", str(error))
@@ -70,17 +72,19 @@ def _of_subject(programme: Programme, subject: str) -> dict[str, Any]:
     standing = programme.store.releases.standing(subject)
     edition, live = programme.store.releases.edition(subject, standing.live_number), standing.live
     groups = (
-        Tables(programme.as_of(live), edition).groups[_OF_GROUPS].to_json(orient="records") if live else "[]"
+        TABLES["groups"].of(programme.as_of(live).summary(edition))[_OF_GROUPS].to_json(orient="records")
+        if live
+        else "[]"
     )
-    candidate = current_candidate(programme, standing)
+    candidate = current_candidate(programme, subject)
     return {
         "subject": subject,
-        **situation(programme, subject, standing)._asdict(),
+        **situation(programme, subject)._asdict(),
         "live_release": standing.live_number,
         "folder": str(programme.published(subject) / "latest") if live else None,
         "candidate": {"release": candidate.number, "code": candidate.code} if candidate else None,
         "pending_waves": pending_waves(programme, edition),
-        "warnings": sum(finding.shown.verdict == "warn" for _, finding in edition.findings(edition.results)),
+        "warnings": sum(gate.shown.verdict == "warn" for gate in edition.gates),
         "groups": json.loads(groups),
         "history": [
             {**event._asdict(), "happened": f"{event.happened.isoformat(timespec='seconds')}Z"}

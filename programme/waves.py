@@ -1,48 +1,52 @@
 """One wave's deliveries, marked, beside what is already published of it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from data_checks import Checked, check_wave
+from data_checks import check_wave
 from irt.errors import InputError
+from irt.gates import Gate, at_least, of_stage
 from irt.marking.group import Group
 from irt.responses import Responses
-from programme.edition import Edition, Result
-from programme.hashing import digest
-from programme.intake import Delivery, MarkedGroups, assemble
+from irt.results.edition import Edition, ScoredWave
+from programme.intake import Catalogue, Delivery, MarkedGroups, assemble
 from programme.programme import Programme
 from programme.rules import Rules
-from programme.store.deliveries import Receipt
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class MarkedWave:
     subject: str
     wave: str
     rules: Rules
-    sitting: MarkedGroups
+    groups: dict[str, Group]
+    """By grade, in order."""
+    set_aside: pd.DataFrame
+    """The rows that count in no group, each with its reason."""
+    sittings: int
+    """The number in its deliveries. Each must end up scored, unscored with a reason, or set aside."""
     delivery_ids: tuple[int, ...]
     arrival: int
-    """The last among its deliveries."""
-    published: Result | None
+    """The number of the last run that delivered to this wave."""
+    published: ScoredWave | None
     banked: frozenset[str]
     previous_sizes: dict[str, int]
+    """The number of students that each grade had when it last sat."""
     other_ids: dict[str, pd.Series]
     """The student ids of each other wave, if students are followed from wave to wave."""
-    sittings: int
-    """In its deliveries. Each must end up scored, unscored with a reason, or set aside."""
-
-    @property
-    def groups(self) -> dict[str, Group]:
-        return {grade: self.sitting.groups[grade] for grade in self.rules.grade_order(self.sitting.groups)}
+    gates: tuple[Gate, ...] = ()
+    expectations: list[dict[str, object]] = field(default_factory=list)
+    """The results of the Great Expectations suites."""
 
     def is_published(self, grade: str) -> bool:
         return self.published is not None and grade in self.published.groups
 
     def settled(self, grade: str) -> int:
+        """The number of the last run whose students are not late for this grade."""
         return (
             self.published.groups[grade].settled
             if self.published and self.is_published(grade)
@@ -50,31 +54,38 @@ class MarkedWave:
         )
 
     def late(self, grade: str) -> np.ndarray:
-        """bool[student]"""
-        return self.sitting.groups[grade].students["arrival"].to_numpy() > self.settled(grade)
+        """For each student, whether they arrived after their group was published."""
+        return self.groups[grade].students["arrival"].to_numpy() > self.settled(grade)
+
+    def late_items(self, grade: str) -> list[str]:
+        """The items that late students answered and the published ones did not."""
+        scoring, late = self.groups[grade].scoring, self.late(grade)
+        before, since = scoring.of_students(~late).answered, scoring.of_students(late).answered
+        return [item_id for item_id in scoring.item_ids if since[item_id] and not before[item_id]]
 
     def too_small(self, grade: str) -> bool:
-        """To be fitted, yet able to be scored."""
-        group = self.sitting.groups[grade]
+        """Whether the group is too small to be fitted, and can be scored without that."""
+        group = self.groups[grade]
         covered = self.banked.issuperset(group.scoring.item_ids)
         return len(group.calibration) < (self.rules.gates.min_students if covered else 1)
 
     @property
     def tests(self) -> dict[str, Responses]:
-        """Of the groups that are to be fitted."""
+        """The responses of the groups that are to be fitted."""
         return {
             grade: group.calibration
             for grade, group in self.groups.items()
             if not self.is_published(grade) and not self.too_small(grade)
         }
 
-    def check(self) -> Checked:
+    def checked(self) -> Self:
+        """Returns the wave with the gates on its data."""
         waves = self.rules.wave_order([self.wave, *self.other_ids])
         place = waves.index(self.wave)
-        return check_wave(
+        gates, expectations = check_wave(
             self.groups.values(),
             self.rules.gates,
-            set_aside=self.sitting.set_aside,
+            set_aside=self.set_aside,
             bank=self.banked,
             to_fit=self.tests,
             previous_sizes=self.previous_sizes,
@@ -82,73 +93,70 @@ class MarkedWave:
             later_ids=[self.other_ids[wave] for wave in waves[place + 1 :]],
             expectations=self.rules.expectations,
         )
+        if not self.banked and not self.tests:
+            detail = (
+                "No student has enough answers to be calibrated, so there is nothing to build a scale on."
+            )
+            gates.append(at_least("connected", 0, 1, detail))
+        return replace(self, gates=of_stage("data", gates), expectations=expectations)
 
 
 def remark(
-    programme: Programme,
     subject: str,
     wave: str,
     deliveries: Sequence[Delivery],
-    published: Result | None,
+    rules: Rules,
+    catalogue: Catalogue,
+    published: ScoredWave | None = None,
     earlier: dict[tuple[str, str], list[str]] | None = None,
 ) -> MarkedGroups:
-    """Marks under the current keys. An item that was field-tested here stays so once it is put to use."""
+    """Marks stored answers. An item that was field-tested in this wave stays so once it is put to use."""
     groups = published.groups if published else {}
     roles = {item_id: "field-test" for group in groups.values() for item_id in group.field_test}
-    return assemble(
-        deliveries,
-        programme.rules,
-        programme.catalogue.with_roles(subject, roles),
-        subject,
-        wave,
-        settled={grade: group.settled for grade, group in groups.items()},
-        earlier=earlier or {},
-    )
+    settled = {grade: group.settled for grade, group in groups.items()}
+    catalogue = catalogue.with_roles(subject, roles)
+    return assemble(deliveries, rules, catalogue, subject, wave, settled=settled, earlier=earlier or {})
 
 
 def mark_wave(
-    programme: Programme,
-    edition: Edition,
     wave: str,
     deliveries: Sequence[Delivery],
+    rules: Rules,
+    catalogue: Catalogue,
+    edition: Edition,
     unpublished: Sequence[MarkedWave] = (),
 ) -> MarkedWave:
     """`unpublished` are waves that will reach the bank before this one."""
+    subject, published = edition.subject, edition.waves.get(wave)
     items = {key: list(group.versions) for key, group in edition.groups.items()}
     sizes = {key: group.students for key, group in edition.groups.items()}
     for other in unpublished:
         items |= {(other.wave, grade): group.scoring.item_ids for grade, group in other.groups.items()}
         sizes |= {(other.wave, grade): len(group.students) for grade, group in other.groups.items()}
     earlier = {key: item_ids for key, item_ids in items.items() if key[0] != wave}
-    published = edition.results.get(wave)
-    sitting = remark(programme, edition.subject, wave, deliveries, published, earlier)
-    rules = programme.rules
-    rules.scale.check_grades(rules.grade_order(sitting.groups))
+    groups, set_aside = remark(subject, wave, deliveries, rules, catalogue, published, earlier)
+    rules.scale.check_grades(grades := rules.grade_order(groups))
     waves = rules.wave_order([wave, *(key[0] for key in sizes)])
     before = waves[: waves.index(wave)]
+    rows = [delivery.answers.sittings for delivery in deliveries]
     return MarkedWave(
-        edition.subject,
-        wave,
-        rules,
-        sitting,
-        tuple(int(delivery.id) for delivery in deliveries),
-        max(delivery.arrival for delivery in deliveries),
-        published,
-        frozenset(edition.bank).union(*items.values()),
-        {grade: size for other in before for (own, grade), size in sizes.items() if own == other},
-        _other_ids(programme, edition, wave, unpublished) if rules.growth else {},
-        sum(_sittings(delivery, edition.subject, wave) for delivery in deliveries),
+        subject=subject,
+        wave=wave,
+        rules=rules,
+        groups={grade: groups[grade] for grade in grades},
+        set_aside=set_aside,
+        sittings=sum(int(((own["subject"] == subject) & (own["wave"] == wave)).sum()) for own in rows),
+        delivery_ids=tuple(int(delivery.id) for delivery in deliveries),
+        arrival=max(delivery.arrival for delivery in deliveries),
+        published=published,
+        banked=frozenset(edition.bank).union(*items.values()),
+        previous_sizes={grade: n for other in before for (own, grade), n in sizes.items() if own == other},
+        other_ids=_other_ids(edition, wave, unpublished) if rules.growth else {},
     )
 
 
-def _other_ids(
-    programme: Programme, edition: Edition, wave: str, unpublished: Sequence[MarkedWave]
-) -> dict[str, pd.Series]:
-    ids = {
-        other: programme.store.students.scores(result)["student_id"]
-        for other, result in edition.results.items()
-        if other != wave
-    }
+def _other_ids(edition: Edition, wave: str, unpublished: Sequence[MarkedWave]) -> dict[str, pd.Series]:
+    ids = {other: own.tables["scores"]["student_id"] for other, own in edition.waves.items() if other != wave}
     return ids | {
         other.wave: pd.concat([group.students["student_id"] for group in other.groups.values()])
         for other in unpublished
@@ -156,20 +164,8 @@ def _other_ids(
     }
 
 
-def _sittings(delivery: Delivery, subject: str, wave: str) -> int:
-    sittings = delivery.answers.sittings
-    return int(((sittings["subject"] == subject) & (sittings["wave"] == wave)).sum())
-
-
 def stored_wave(programme: Programme, subject: str, wave: str) -> MarkedGroups:
-    receipts = programme.receipts(subject)
-    if wave not in receipts:
-        raise InputError(f"{subject} has no wave {wave}. Its waves are {', '.join(receipts)}.")
-    deliveries = programme.store.deliveries.load(receipts[wave], subject, wave)
-    return remark(programme, subject, wave, deliveries, None)
-
-
-def marking_digest(programme: Programme, subject: str, wave: str, receipts: Iterable[Receipt]) -> str:
-    """Of the keys and rules that can reach these deliveries. While it holds, their marks do."""
-    columns = sorted({column for receipt in receipts for column in receipt.columns})
-    return digest(programme.rules.marking(), programme.catalogue.digest(subject, wave, columns))
+    """Marks the answers that are in use, under today's keys and rules."""
+    if wave not in (waves := programme.receipts(subject)):
+        raise InputError(f"{subject} has no wave {wave}. Its waves are {', '.join(waves)}.")
+    return remark(subject, wave, programme.deliveries(subject, wave), programme.rules, programme.catalogue)

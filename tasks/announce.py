@@ -13,6 +13,7 @@ from prefect.events import emit_event
 from programme.hashing import digest
 from programme.programme import Programme
 from programme.step import Step
+from tasks.stage import in_flow
 
 
 def artifact_key(subject: str, name: str) -> str:
@@ -24,6 +25,8 @@ def artifact_key(subject: str, name: str) -> str:
 
 def progress_bar(description: str) -> Callable[[float], object]:
     """Returns the function that moves it to a percentage."""
+    if not in_flow():
+        return lambda _: None
     bar = cast(UUID, create_progress_artifact(0, description=description))
     return lambda percent: update_progress_artifact(bar, percent)
 
@@ -31,7 +34,7 @@ def progress_bar(description: str) -> Callable[[float], object]:
 def show_tables(
     step: Step, gates: pd.DataFrame, anchors: pd.DataFrame, trend: pd.DataFrame | None = None
 ) -> None:
-    gates = gates[gates["wave"].isin(step.waves)].drop(columns="waiver")
+    gates = gates[gates["wave"].isin(step.waves)].drop(columns=["waiver", "grade", "item", "file", "part"])
     gates = gates.sort_values(
         "verdict", key=lambda verdict: verdict.map(["block", "warn", "pass"].index), kind="stable"
     )
@@ -43,7 +46,7 @@ def show_tables(
         "trend": trend,
     }
     for name, table in tables.items():
-        if table is not None and len(table):
+        if in_flow() and table is not None and len(table):
             # By way of JSON, since Prefect refuses NumPy's numbers and stores infinities as invalid JSON.
             rows = json.loads(table.to_json(orient="records", double_precision=4))
             description = f"{name.replace('-', ' ').capitalize()}: {step.label}"
@@ -52,6 +55,8 @@ def show_tables(
 
 def announce(event: str, programme: Programme, step: Step, **facts: object) -> None:
     """Emits `vertiscale.<event>`."""
+    if not in_flow():
+        return
     folder = str(programme.folder.resolve())
     resource = {
         "prefect.resource.id": f"vertiscale.subject.{digest(folder, step.subject)}",

@@ -1,15 +1,13 @@
-"""Ends a step: with a release, or with the record of a block."""
+"""Ends a step, with a release or with the record of a block. These are the only stages that write."""
 
 import logging
 
-from irt.errors import Blocked
+from irt.gatekeeper import Gatekeeper
+from irt.results.edition import Edition
 from programme import actions
-from programme.draft import WaveDraft
-from programme.edition import Edition
 from programme.programme import Programme
 from programme.publishing import preparing
 from programme.publishing.reports import blocked_tables
-from programme.publishing.tables import Tables
 from programme.step import Step
 from programme.store.releases import Release
 from tasks.announce import announce, announce_releases, show_tables
@@ -20,13 +18,12 @@ log = logging.getLogger("vertiscale")
 
 @stage("prepare {step.label}")
 def prepare(programme: Programme, step: Step, edition: Edition) -> Release | None:
-    if preparing.changes_nothing(programme, step, edition):
+    if preparing.changes_nothing(programme, edition):
         log.info("%s: the %s changes nothing", step.subject, step.purpose)
         programme.store.releases.discard(step.subject)
         return None
-    tables = Tables(programme, edition)
-    release = preparing.prepare(tables, step)
-    show_tables(step, tables.gates, tables.anchors, tables.trend)
+    release, tables = preparing.prepare(programme, step, edition)
+    show_tables(step, tables["gates"], tables["anchors"], tables["trend"])
     if programme.rules.approval == "manual":
         announce("prepared", programme, step, release=release.number, code=release.code)
     return release
@@ -38,12 +35,11 @@ def publish(programme: Programme, release: Release) -> None:
     announce_releases(programme, release.subject)
 
 
-@stage("report block {draft.subject} {draft.wave}")
-def report_block(draft: WaveDraft, step: Step, error: Blocked) -> str:
+@stage("report block {step.subject} {require.wave}")
+def report_block(programme: Programme, step: Step, require: Gatekeeper) -> str:
     """Returns the message for people."""
-    draft.note(error)
-    block = preparing.record_block(draft, step)
-    show_tables(step, **blocked_tables(draft))
-    gates = sorted({finding.gate.name for finding in block.findings if finding.blocks})
-    announce("blocked", draft.programme, step, gates=gates, message=block.message)
+    block = preparing.record_block(programme, step, require)
+    show_tables(step, **blocked_tables(require))
+    gates = sorted({gate.name for gate in block.gates if gate.blocks})
+    announce("blocked", programme, step, gates=gates, message=block.message)
     return block.message

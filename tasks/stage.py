@@ -1,15 +1,16 @@
 """How a function becomes a Prefect task, and how a failure becomes a state that names no student."""
 
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import CancelledError
 from contextvars import ContextVar
 from functools import wraps
 from threading import Event
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext
 from prefect.futures import PrefectFuture, wait
 from prefect.states import Failed, State
 from prefect.transactions import CommitMode, transaction
@@ -22,6 +23,10 @@ from tasks.unattended import without_private_text
 P = ParamSpec("P")
 R = TypeVar("R")
 
+UNFINISHED = (
+    "Nothing was lost, and the next run publishes any new answers. A recalibration, or a run after a "
+    "rollback, must be started again."
+)
 _WITHHELD = "The message may quote students, so it is only in blocked/error.txt and `vertiscale status`."
 
 
@@ -32,9 +37,7 @@ def failure(error: Exception) -> State:
     if isinstance(error, InputError):
         return Failed(name="BadInput", message=f"A file or a setting was refused. {_WITHHELD}", data=error)
     if isinstance(error, CancelledError):
-        return Failed(
-            name="Stopped", message="The run was cancelled. The next one finishes the job.", data=error
-        )
+        return Failed(name="Stopped", message=f"The run was cancelled. {UNFINISHED}", data=error)
     frames = "".join(traceback.format_tb(error.__traceback__)[-3:])
     return Failed(message=f"A fault in Vertiscale: {type(error).__name__}. {_WITHHELD}\n{frames}", data=error)
 
@@ -65,9 +68,13 @@ _cancelled: ContextVar[Event] = ContextVar("cancelled")
 
 
 class Stage(Generic[P, R]):
-    """A task that raises its error in the caller, and whose arguments Prefect neither walks nor keeps."""
+    """In a flow this is a task, whose arguments Prefect neither walks nor keeps, and elsewhere a function.
+
+    Either way it raises its error in the caller.
+    """
 
     def __init__(self, function: Callable[P, R], run_name: str) -> None:
+        self._function = function
         self._task: Task[Any, Any] = Task(
             guarded(function), task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False
         )
@@ -75,15 +82,33 @@ class Stage(Generic[P, R]):
     def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R:
         if _cancelled.get(Event()).is_set():
             raise CancelledError
+        if not in_flow():
+            return self._function(*arguments, **keywords)
         return result(self._task(*map(quote, arguments), **keywords, return_state=True))
 
     def submit(self, *arguments: P.args, **keywords: P.kwargs) -> PrefectFuture[R]:
-        """To the flow's task runner."""
         return self._task.submit(*map(quote, arguments), **keywords)
+
+    def map(self, calls: Mapping[str, Any]) -> dict[str, R]:
+        """Makes a call with each tuple of arguments, side by side on the flow's workers."""
+        if not in_flow():
+            return {key: self(*arguments) for key, arguments in calls.items()}  # type: ignore[call-arg]
+        futures = {key: self.submit(*arguments) for key, arguments in calls.items()}  # type: ignore[call-arg]
+        return {key: result(future) for key, future in futures.items()}
+
+    def on_worker(self, *arguments: P.args, **keywords: P.kwargs) -> R:
+        return self.map({"": arguments})[""]
+
+
+def in_flow() -> bool:
+    return FlowRunContext.get() is not None
 
 
 def outcomes(work: Stage[..., R], calls: Iterable[tuple[Any, ...]]) -> list[R | BaseException]:
     """Runs the calls side by side. If the flow is cancelled, waits for each to stop at its next stage."""
+    if not in_flow():
+        done = [guarded(work)(*arguments) for arguments in calls]
+        return [cast(BaseException, own.data) if isinstance(own, State) else own for own in done]
     token = _cancelled.set(cancelled := Event())
     # Otherwise a block would make Prefect show the finished tasks of earlier waves as rolled back.
     with transaction(commit_mode=CommitMode.EAGER):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -45,3 +46,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def test_the_page_of_tables_follows_their_declarations():
+    script = runpy.run_path(str(ROOT / "docs" / "write_tables.py"))
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "Run python docs/write_tables.py"

@@ -73,7 +73,7 @@ def _of_programme(folder: Path, settings: dict[str, Any], **which: Any) -> str |
 
     # These mistakes need not wait for Prefect to start.
     ClusterOptions.checked(settings)
-    Programme.open(folder, read_only=True).subject(which["subject"])
+    Programme.open(folder).subject(which["subject"])
     with prefect_session(folder):
         from flows.cluster import cluster_wave
         from tasks.stage import result

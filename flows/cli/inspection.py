@@ -1,6 +1,7 @@
-"""The commands that only read a programme: `status`, `explain`, `diff` and `cards`."""
+"""The commands that only read a programme: `status`, `explain`, `diff`, `cards` and `sql`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -18,7 +19,7 @@ ReleaseNumber = Annotated[int | None, typer.Option("--release", help="By default
 def _open(folder: Path, subject: str | None) -> tuple["Programme", "Standing"]:
     from programme.programme import Programme
 
-    programme = Programme.open(folder, read_only=True)
+    programme = Programme.open(folder)
     return programme, programme.store.releases.standing(programme.subject(subject))
 
 
@@ -33,7 +34,7 @@ def status(
     from programme.programme import Programme
     from programme.status import status as status_of
 
-    facts = status_of(Programme.open(folder, read_only=True), subject)
+    facts = status_of(Programme.open(folder), subject)
     if as_json:
         print(json.dumps(facts, indent=2, ensure_ascii=False))
         return
@@ -83,7 +84,7 @@ def diff(
     from flows.cli.terminal import print_table
     from irt.files import write_csv
     from programme.programme import disk_errors
-    from programme.publishing.differences import compare
+    from programme.publishing.comparison import compare
 
     programme, standing = _open(folder, subject)
     comparison = compare(programme, standing, old, new)
@@ -129,4 +130,18 @@ def cards(
     print(f"Wrote {paths[0]}." if len(paths) == 1 else f"Wrote {len(paths):,} files in {paths[0].parent}.")
 
 
-COMMANDS = [status, explain, diff, cards]
+def sql(
+    folder: Folder,
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="One SELECT statement, in DuckDB's SQL.")],
+) -> None:
+    """Query the answers, the scores, the bank or any published table, and print the result as CSV."""
+    from irt.files.writer import csv_lines
+    from programme.programme import Programme
+    from programme.query import run_query
+
+    for place, part in enumerate(run_query(Programme.open(folder), query)):
+        rows = part if place else part.columns.to_frame().T
+        sys.stdout.write(csv_lines(rows).decode())
+
+
+COMMANDS = [status, explain, diff, cards, sql]

@@ -97,7 +97,7 @@ def check(
     blocks = []
     arrivals = read_files(programme, files, wave=wave, correction=correction)
     for work in trial_waves(programme, arrivals, also_stored=True):
-        gates = work.check().gates
+        gates = work.checked().gates
         sizes = ", ".join(
             f"grade {grade} has {len(group):,} students" for grade, group in work.groups.items()
         )

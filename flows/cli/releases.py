@@ -1,4 +1,4 @@
-"""The commands that change what is published: `approve`, `waive`, `withdraw` and `rollback`."""
+"""The commands that change what is published: `approve`, `waive`, `withdraw`, `rollback`, `repair`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,8 +28,8 @@ def _say_what_is_next(folder: Path, subject: str) -> None:
     from programme.programme import Programme
     from programme.status import situation
 
-    programme = Programme.open(folder, read_only=True)
-    if message := situation(programme, subject, programme.store.releases.standing(subject)).message:
+    programme = Programme.open(folder)
+    if message := situation(programme, subject).message:
         print(message)
 
 
@@ -61,8 +61,8 @@ def waive(
     with _changing(folder) as programme:
         subject = programme.subject(subject)
         block = actions.waive(programme, subject, gates, reason)
-    for finding in block.findings:
-        print(f"Waived {finding.gate.name}: {finding.gate.detail}")
+    for gate in block.gates:
+        print(f"Waived {gate.name}: {gate.detail}")
     again = ["--recalibrate", block.step.recalibrated[0]] if block.step.recalibrated else []
     print(f"To go on, use {programme.command('run', *again, subject=subject)}.")
 
@@ -99,4 +99,26 @@ def rollback(
     _say_what_is_next(folder, live.subject)
 
 
-COMMANDS = [approve, waive, withdraw, rollback]
+def repair(
+    folder: Folder,
+    release: Annotated[int | None, typer.Argument(metavar="[RELEASE]", help="By default all.")] = None,
+    subject: Subject = None,
+) -> None:
+    """Rebuild lost or altered published files from the store. No score changes."""
+    from programme.publishing.folders import settle
+    from programme.publishing.repairing import repair_release
+
+    with _changing(folder) as programme:
+        for own in programme.subjects() if subject is release is None else [programme.subject(subject)]:
+            settle(programme, own)
+            standing = programme.store.releases.standing(own)
+            for published in standing.published.values() if release is None else [standing.release(release)]:
+                rebuilt, rewritten = repair_release(programme, published)
+                done = f"rebuilt {', '.join(rebuilt)}" if rebuilt else "intact"
+                print(f"Release {published.number} of {own}: {done}.")
+                if rewritten:
+                    print(f"  From the same stored scores, but not byte for byte: {', '.join(rewritten)}.")
+            settle(programme, own)
+
+
+COMMANDS = [approve, waive, withdraw, rollback, repair]

@@ -73,7 +73,7 @@ def _summarise(folder: Path, start: datetime) -> None:
     from programme.programme import Programme
     from programme.status import status
 
-    programme = Programme.open(folder, read_only=True)
+    programme = Programme.open(folder)
     for subject in status(programme)["subjects"]:
         print_subject(subject, _WAVES_SHOWN, with_message=False)
         for news in news_since(programme, subject["subject"], start):

@@ -22,6 +22,7 @@ from flows.rerun import rerun_wave
 from flows.run import run_programme
 from irt.errors import InputError
 from programme.rules import RULES_FILE
+from tasks.stage import UNFINISHED
 
 _POLL_SECONDS = 2
 _FROM_TERMINAL = (signal.SIGINT, signal.SIGHUP)
@@ -80,7 +81,7 @@ def _stop_in_good_order(runner: Runner) -> None:
 async def _close_abandoned_runs() -> None:
     """Prefect would show the runs of a server that was killed as Running for ever."""
     unfinished = FlowRunFilter.model_validate({"state": {"type": {"any_": _UNFINISHED}}})
-    message = "The server was killed. Nothing was lost, and the next run finishes the job."
+    message = f"The server was killed. {UNFINISHED}"
     async with get_client() as client:
         for run in await client.read_flow_runs(flow_run_filter=unfinished):
             await client.set_flow_run_state(run.id, Crashed(message=message), force=True)

@@ -54,7 +54,7 @@ class FitChecks:
     def from_json(cls, text: str) -> Self:
         parts = json.loads(text)
         # Gates that were stored before they had a scope have five fields.
-        gates = tuple(Gate(*gate[:5], *map(Scope._make, gate[5:])) for gate in parts.pop("gates"))
+        gates = tuple(Gate(*gate[:5], *map(Scope._make, gate[5:6])) for gate in parts.pop("gates"))
         return cls(
             gates, **{name: pd.read_json(io.StringIO(part), orient="table") for name, part in parts.items()}
         )

@@ -25,7 +25,7 @@ MARGIN_AN_ANSWER, LEAST_MARGIN = 0.02, 10
 
 class Candidate(NamedTuple):
     criterion: float
-    start: em.StartingValues
+    start: em.FirstGuess
     by_likeness: bool
 
 
@@ -42,14 +42,14 @@ class Trial:
         )
         self._trees = [linkage((side * sizes)[:, :MOST_FIELDS], "ward") for side in (left, right.T)]
 
-    def by_difficulty(self, classes: int, fields: int, monotone: bool) -> em.StartingValues:
+    def by_difficulty(self, classes: int, fields: int, monotone: bool) -> em.FirstGuess:
         """Returns Shojima's start: equal fields by falling proportion correct, and rising profiles."""
         places = np.argsort(np.argsort(-self.rates, kind="stable")) + 1
         items = np.eye(fields)[(places * fields - 1) // len(places)]
         profiles = (fields - np.arange(fields)[:, None] + np.arange(classes)) / (fields + classes)
-        return em.StartingValues(items, profiles, monotone)
+        return em.FirstGuess(items, profiles, monotone)
 
-    def by_likeness(self, classes: int, fields: int, monotone: bool) -> em.StartingValues:
+    def by_likeness(self, classes: int, fields: int, monotone: bool) -> em.FirstGuess:
         """Starts from Ward's clusters, which can separate equally hard fields and equally able classes."""
         students, items = (
             np.eye(count)[fcluster(tree, count, "maxclust") - 1]
@@ -57,7 +57,7 @@ class Trial:
         )
         counts = items.T @ self.marks.mT @ students + 0.5
         profiles = counts[0] / counts.sum(axis=0)
-        return em.StartingValues(items, profiles[:, np.argsort(items.sum(axis=0) @ profiles)], monotone)
+        return em.FirstGuess(items, profiles[:, np.argsort(items.sum(axis=0) @ profiles)], monotone)
 
     def best(self, classes: int, fields: int, ranked: bool, monotone: bool | None) -> Candidate:
         usual = self.by_difficulty(classes, fields, monotone is not False)
@@ -69,7 +69,7 @@ class Trial:
         )
         return min(both, key=lambda candidate: candidate.criterion)
 
-    def criterion(self, start: em.StartingValues) -> float:
+    def criterion(self, start: em.FirstGuess) -> float:
         """Returns the BIC, with the students' classes summed out and a penalty for each item's field.
 
         Ranks are counted without smoothing, which blurs few ranks more than many and so would favour many.
@@ -119,7 +119,7 @@ def _kernel(profiles: np.ndarray, ranked: bool) -> np.ndarray:
     return em.smoothing(profiles.shape[1]) if ranked else np.eye(profiles.shape[1])
 
 
-def _estimate(marks: np.ndarray, start: em.StartingValues, ranked: bool, may_fall: bool) -> em.Estimate:
+def _estimate(marks: np.ndarray, start: em.FirstGuess, ranked: bool, may_fall: bool) -> em.Estimate:
     kernel = _kernel(start.profiles, ranked)
     found = em.estimate(marks, start, kernel)
     if may_fall and start.monotone and len(found.bent_fields()):
@@ -127,14 +127,14 @@ def _estimate(marks: np.ndarray, start: em.StartingValues, ranked: bool, may_fal
     return found
 
 
-def _without_empty(found: em.Estimate, any_classes: bool, any_fields: bool) -> em.StartingValues | None:
+def _without_empty(found: em.Estimate, any_classes: bool, any_fields: bool) -> em.FirstGuess | None:
     """Returns a start without the empty classes and fields, or None if none is empty."""
     classes = (sizes_of(found.students) > 0) | (not any_classes)
     fields = (sizes_of(found.items) > 0) | (not any_fields)
     if classes.all() and fields.all():
         return None
     items = found.items[:, fields]
-    return em.StartingValues(
+    return em.FirstGuess(
         items / items.sum(axis=1)[:, None], found.profiles[fields][:, classes], found.monotone
     )
 

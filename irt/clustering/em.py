@@ -13,7 +13,7 @@ MAX_CYCLES = 1000
 BEND_ERRORS, LEAST_BEND = 2.5, 0.03
 
 
-class StartingValues(NamedTuple):
+class FirstGuess(NamedTuple):
     items: np.ndarray
     """float[item, field]"""
     profiles: np.ndarray
@@ -59,7 +59,7 @@ def class_log_likelihoods(marks: np.ndarray, items: np.ndarray, profiles: np.nda
 
 
 def estimate(
-    marks: np.ndarray, start: StartingValues, kernel: np.ndarray, tolerance: float = TOLERANCE
+    marks: np.ndarray, start: FirstGuess, kernel: np.ndarray, tolerance: float = TOLERANCE
 ) -> Estimate:
     items, profiles, monotone = start
     previous, gain, cycles = -np.inf, np.inf, 0

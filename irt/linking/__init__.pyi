@@ -6,11 +6,14 @@ from .error import Contrast as Contrast
 from .error import LinkingError as LinkingError
 from .error import LinkRecord as LinkRecord
 from .gates import trend_gates as trend_gates
+from .job import LinkJob as LinkJob
 from .limits import LinkLimits as LinkLimits
 from .screening import Anchors as Anchors
 from .screening import operational_test as operational_test
 from .screening import screen_anchors as screen_anchors
 from .wave import LinkedWave as LinkedWave
 from .wave import NewVersion as NewVersion
+from .wave import calibrate_test as calibrate_test
 from .wave import link_groups as link_groups
 from .wave import link_wave as link_wave
+from .wave import screen as screen

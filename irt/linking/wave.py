@@ -1,19 +1,19 @@
-"""The linked fit of one wave, the item versions it adds to the bank, and the items that score each grade."""
+"""The stages that put a wave on the scale: calibrate each test, screen the anchors, and link the groups."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from irt.errors import Blocked
-from irt.gates import Gate, blocking
+from irt.gatekeeper import Gatekeeper
+from irt.gates import Gate, blocking, of_stage
 from irt.inference.calibration import calibrate
-from irt.inference.options import Options
 from irt.inference.result import Fit
 from irt.linking.error import LinkRecord
 from irt.linking.gates import agreement_gate
 from irt.linking.jackknife import jackknife
-from irt.linking.limits import LinkLimits
+from irt.linking.job import LinkJob
 from irt.linking.screening import Anchors, operational_test, own_errors, screen_anchors
 from irt.models.item import Item
 from irt.responses import Responses
@@ -43,14 +43,13 @@ class LinkedWave:
     """Of the fits and their agreement with the chain. The anchors carry their own."""
 
     @property
+    def fits(self) -> list[Fit]:
+        return [fit for fit in (self.fit, self.field_test_fit) if fit]
+
+    @property
     def newest(self) -> dict[str, Item]:
         """`bank | newest` is the next wave's bank."""
         return {version.item.item_id: version.item for version in self.new_versions}
-
-
-def _stop_at(gates: Collection[Gate], wave: str) -> None:
-    if blocks := blocking(gates):
-        raise Blocked(f"wave {wave}. " + " ".join(gate.detail for gate in blocks), tuple(gates))
 
 
 def _grades_by_item(tests: Mapping[str, Responses]) -> dict[str, tuple[str, ...]]:
@@ -86,19 +85,35 @@ def _newest_errors(versions: Iterable[NewVersion], anchors: Anchors, *fits: Fit 
     }
 
 
-def link_groups(
-    wave: str,
-    tests: Mapping[str, Responses],
-    anchors: Anchors,
-    *,
-    field_test: Collection[str] = (),
-    options: Options = Options(),  # noqa: B008
-    limits: LinkLimits = LinkLimits(),  # noqa: B008
-) -> LinkedWave:
-    """One multi-group fit with the surviving bank anchors fixed, then one for any field-test items."""
-    # Other anchor gates may have been waived. Without these, the fit would start a scale of its own.
-    _stop_at([gate for gate in anchors.gates if gate.name == "connected"], wave)
-    trial_ids = set(field_test)
+def calibrate_test(job: LinkJob, grade: str) -> Fit:
+    """Fits one grade's test by itself."""
+    fit = calibrate({grade: job.operational(grade)}, options=job.options)
+    return job.named(f"grade {grade}", job.at_origin(fit))
+
+
+def screen(job: LinkJob, separate: Mapping[str, Fit]) -> Anchors:
+    """Finds the anchors that have drifted, from each grade's `calibrate_test`."""
+    anchors = screen_anchors(
+        {grade: job.operational(grade) for grade in job.tests},
+        separate,
+        job.bank,
+        records=job.records,
+        barred=job.barred,
+        screening=job.screening,
+        reference=job.reference,
+        common_slope=job.common_slope,
+        limits=job.limits,
+    )
+    return replace(anchors, gates=of_stage("anchors", anchors.gates))
+
+
+def link_groups(job: LinkJob, anchors: Anchors) -> LinkedWave:
+    """Makes one multi-group fit with the bank's surviving anchors fixed, and one for any field-test items."""
+    # Other anchor gates may have been waived. Without this one, the fit would start a scale of its own.
+    if apart := blocking(gate for gate in anchors.gates if gate.name == "connected"):
+        raise Blocked(apart[0].detail, apart)
+    wave, tests, options = job.wave, job.tests, job.options
+    trial_ids = set(job.field_test)
     bank = {item_id: item for item_id, item in anchors.bank.items() if item_id not in trial_ids}
     whole = {
         grade: operational_test(test, bank).renamed(anchors.aliases[grade]) for grade, test in tests.items()
@@ -107,6 +122,7 @@ def link_groups(
     fit = calibrate(
         tied, fixed=bank, reference=anchors.reference, common_slope=anchors.common_slope, options=options
     )
+    fit = job.named("linked", job.at_origin(fit))
     versions = _new_versions(tied, anchors, fit)
     gates = list(fit.gates)
 
@@ -117,15 +133,17 @@ def link_groups(
         }
         slope = fit.common_slope or anchors.common_slope
         field_test_fit = calibrate(trying, fixed=fit.items, common_slope=slope, options=options)
+        field_test_fit = job.named("field test", field_test_fit)
         versions += [NewVersion(field_test_fit.items[key], grades, True) for key, grades in trials.items()]
-        gates += [gate._replace(detail=f"Field-test items: {gate.detail}") for gate in field_test_fit.gates]
+        gates += field_test_fit.gates
 
     items = {}
     for grade, test in tests.items():
         known = bank | {version.item.item_id: version.item for version in versions if grade in version.grades}
         items[grade] = {key: known[key] for key in test.item_ids if key in known and key not in trial_ids}
         if grade != anchors.reference:
-            gates.append(agreement_gate(grade, fit.groups[grade], anchors.chained[grade], limits))
+            agreement = agreement_gate(grade, fit.groups[grade], anchors.chained[grade], job.limits)
+            gates += of_stage("anchors", [agreement])
 
     moves, sensitivities = jackknife(wave, anchors, fit)
     sources = {version.item.item_id: _shares(version, tests) for version in versions}
@@ -142,35 +160,17 @@ def link_groups(
 
 
 def link_wave(
-    wave: str,
-    tests: Mapping[str, Responses],
-    bank: Mapping[str, Item],
-    *,
-    records: Iterable[LinkRecord] = (),
-    barred: Collection[str] = (),
-    field_test: Collection[str] = (),
-    screening: bool = True,
-    reference: str | None = None,
-    common_slope: float | None = None,
-    options: Options = Options(),  # noqa: B008
-    limits: LinkLimits = LinkLimits(),  # noqa: B008
+    wave: str, tests: Mapping[str, Responses], bank: Mapping[str, Item], **settings: Any
 ) -> LinkedWave:
-    """Calibrates each test, screens the anchors and links the groups. Raises Blocked if a gate does."""
-    operational = {grade: operational_test(test, bank, field_test) for grade, test in tests.items()}
-    separate = {grade: calibrate({grade: test}, options=options) for grade, test in operational.items()}
-    _stop_at([gate for fit in separate.values() for gate in fit.gates], wave)
-    anchors = screen_anchors(
-        operational,
-        separate,
-        bank,
-        records=records,
-        barred=barred,
-        screening=screening,
-        reference=reference,
-        common_slope=common_slope,
-        limits=limits,
-    )
-    _stop_at(anchors.gates, wave)
-    linked = link_groups(wave, tests, anchors, field_test=field_test, options=options, limits=limits)
-    _stop_at(linked.gates, wave)
-    return linked
+    """Calibrates each test, screens the anchors and links the groups. Raises Blocked if a gate does.
+
+    Args:
+        wave: The wave's label.
+        tests: Each grade's responses.
+        bank: The newest version of each banked item. If it is empty, this wave builds the scale.
+        settings: The other fields of `LinkJob`, such as `records`, `reference`, `options` and `limits`.
+    """
+    job, require = LinkJob(wave, tests, bank, **settings), Gatekeeper(wave)
+    separate = require.each({grade: calibrate_test(job, grade) for grade in tests})
+    anchors = require(screen(job, separate))
+    return require(link_groups(job, anchors))

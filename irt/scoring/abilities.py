@@ -46,7 +46,7 @@ class _Lattice(NamedTuple):
         return cls(mean + sd * core * np.sinh(place), sd * step * np.cosh(place))
 
 
-class _Curves(NamedTuple):
+class _GridCurves(NamedTuple):
     """The items' curves on a lattice. A step is one item's category above its lowest."""
 
     lowest: np.ndarray
@@ -60,7 +60,7 @@ class _Curves(NamedTuple):
     """[item, node]: Warm's J, the sum over categories of P' P'' / P."""
 
     @classmethod
-    def of(cls, items: Sequence[Item], theta: np.ndarray) -> "_Curves":
+    def of(cls, items: Sequence[Item], theta: np.ndarray) -> "_GridCurves":
         log_p, first, second = zip(*(item.derivatives(theta) for item in items), strict=True)
         weighted = [np.exp(curve) * slope for curve, slope in zip(log_p, first, strict=True)]
         return cls(
@@ -109,7 +109,7 @@ def abilities(
         lattice = _Lattice.spread(1 / 32, core=3, reach=240, mean=mean, sd=sd)
     else:
         lattice = _Lattice.spread(1 / 8, core=6, reach=168)
-    curves = _Curves.of([items[item_id] for item_id, _ in known], lattice.theta)
+    curves = _GridCurves.of([items[item_id] for item_id, _ in known], lattice.theta)
     columns = [column for _, column in known]
     for start in range(0, len(responses), _CHUNK):
         categories = responses.categories[start : start + _CHUNK, columns]
@@ -119,7 +119,12 @@ def abilities(
 
 
 def _score(
-    categories: np.ndarray, curves: _Curves, lattice: _Lattice, estimator: Estimator, mean: float, sd: float
+    categories: np.ndarray,
+    curves: _GridCurves,
+    lattice: _Lattice,
+    estimator: Estimator,
+    mean: float,
+    sd: float,
 ) -> Abilities:
     sets, _, booklet = booklets(categories != MISSING)
     # A sparse product adds a booklet's items one by one, in the order of their ids.

@@ -14,8 +14,8 @@ from irt.settings import Settings
 class Scale(Settings):
     """Scores have this `mean` and `sd` in the reference group, and are clipped to `min` and `max`."""
 
-    mean: float = 500
-    sd: float = Field(100, gt=0)
+    mean: float = 500.0
+    sd: float = Field(100.0, gt=0)
     min: float | None = None
     max: float | None = None
     decimals: int = Field(0, ge=0, le=6)

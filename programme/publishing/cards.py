@@ -7,9 +7,9 @@ from pathlib import Path
 from irt.files.paths import safe_name
 from irt.files.text import label
 from irt.report import StudentPages
+from irt.results.tables import TABLES
 from programme.intake.catalogue import DEFAULT_SUBJECT
 from programme.programme import Programme
-from programme.publishing.tables import Tables, identified
 from programme.store.releases import Release
 
 _PAGES_A_FILE = 200
@@ -27,16 +27,16 @@ def write_cards(
     per_file: int | None,
 ) -> list[Path]:
     subject = release.subject
-    tables = Tables(programme.as_of(release), programme.store.releases.edition(subject, release.number))
-    scores = identified(tables.scores)
-    if left_out := len(tables.scores) - len(scores):
+    summary = programme.as_of(release).summary(programme.store.releases.edition(subject, release.number))
+    scores = TABLES["scores"].shaped(summary.identified)
+    if left_out := len(summary.scores) - len(scores):
         log.info("%d scores get no page, since their ids occur in two grades of one wave", left_out)
     pages = StudentPages(
         scores,
-        tables.growth,
-        tables.scale,
+        TABLES["growth"].of(summary),
+        summary.scale,
         wave and label(wave),
-        waves=tables.waves,
+        waves=summary.waves,
         title="" if subject == DEFAULT_SUBJECT else subject,
         release=release.number,
         language=language or programme.rules.report.language,

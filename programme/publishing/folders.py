@@ -9,6 +9,7 @@ import shutil
 from pathlib import Path
 
 from irt.errors import InputError
+from irt.files.text import listing
 from programme.hashing import folder_hashes
 from programme.programme import Programme
 from programme.store.releases import Release
@@ -25,9 +26,27 @@ def release_folder(programme: Programme, release: Release) -> Path:
 
 
 def altered_files(folder: Path, release: Release) -> list[str]:
-    """Those of the release that the folder lacks or holds with other content."""
+    """Lists the release's files that the folder lacks or holds with other content."""
     found = folder_hashes(folder) if folder.is_dir() else {}
     return [name for name, sha256 in release.files.items() if found.get(name) != sha256]
+
+
+def damage(programme: Programme, subject: str) -> str:
+    """Says what is wrong with the live release's files, if anything."""
+    live = programme.store.releases.standing(subject).live
+    if live is None or _incoming(programme, live).exists():  # A run is about to put that one in its place.
+        return ""
+    folder = release_folder(programme, live)
+    for own in {path.resolve(): path for path in (folder.with_name("latest"), folder)}.values():
+        if altered := altered_files(own, live):
+            found = (
+                f"{listing(altered)} in {own} is not as it was published"
+                if own.exists()
+                else f"{own} is missing"
+            )
+            repair = programme.command("repair", subject=subject)
+            return f"Release {live.number} of {subject} is live, but {found}. Rebuild it with {repair}."
+    return ""
 
 
 def remove(path: Path) -> None:
@@ -43,6 +62,11 @@ def _flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def seal(path: Path) -> None:
+    path.chmod(_READ_ONLY)
+    _flush(path)
 
 
 def _incoming(programme: Programme, release: Release) -> Path:
@@ -61,8 +85,7 @@ def stage(programme: Programme, release: Release) -> None:
     copy.mkdir(parents=True)
     for name in filter(lambda name: (source / name).is_file(), release.files):
         shutil.copyfile(source / name, copy / name)
-        (copy / name).chmod(_READ_ONLY)
-        _flush(copy / name)
+        seal(copy / name)
     if altered := altered_files(copy, release):
         remove(copy)
         raise InputError(
@@ -80,9 +103,8 @@ def settle(programme: Programme, subject: str) -> None:
         folder = release_folder(programme, live)
         if not folder.exists() and _incoming(programme, live).exists():
             _incoming(programme, live).rename(folder)
-        if not folder.exists():
-            raise InputError(f"{folder} is missing, and it is the live release. Restore it from a backup.")
-        _point(published / "latest", folder.name)
+        if folder.exists():
+            _point(published / "latest", folder.name)
     awaited = str(standing.candidate.number) if standing.candidate else None
     unwanted = [path for path in programme.review(subject).glob("[0-9]*") if path.name != awaited]
     for path in [*published.glob(".*.incoming"), *unwanted]:

@@ -1,55 +1,55 @@
-"""manifest.json: what every number of a release traces to."""
+"""manifest.json, which says what every number of a release traces to."""
 
-from datetime import datetime
+import json
+from pathlib import Path
 from typing import Any
 
-from programme.bank import versions_digest
-from programme.edition import Calibration
+import pandas as pd
+
+from irt.results.edition import Calibration, Edition
+from programme.hashing import digest, folder_hashes
+from programme.programme import Programme
 from programme.provenance import software
-from programme.publishing.tables import Tables
-from programme.step import Step
+from programme.store.releases import Release
+
+MANIFEST = "manifest.json"
 
 
-def manifest(
-    tables: Tables,
-    step: Step,
-    number: int,
-    created: datetime,
-    documents: dict[str, str],
-    files: dict[str, str],
-) -> dict[str, Any]:
-    programme, edition = tables.programme, tables.edition
+def write_manifest(
+    folder: Path, programme: Programme, release: Release, edition: Edition, tables: dict[str, pd.DataFrame]
+) -> None:
+    """The folder must hold the release's other files, and nothing else."""
     assert edition.pin is not None
-    return {
-        "subject": step.subject,
-        "release": number,
-        "parent": step.parent,
-        "purpose": step.purpose,
-        "created": f"{created.isoformat(timespec='seconds')}Z",
+    manifest = {
+        "subject": release.subject,
+        "release": release.number,
+        "parent": release.step.parent,
+        "purpose": release.step.purpose,
+        "created": f"{release.created.isoformat(timespec='seconds')}Z",
         "scale": edition.pin._asdict(),
-        "waves": [_wave(tables, wave) for wave in tables.waves],
-        "bank": versions_digest(edition.versions.values()),
+        "waves": [
+            _wave(programme, edition, wave, tables) for wave in programme.rules.wave_order(edition.waves)
+        ],
+        "bank": digest(list(edition.versions.values())),
         "calibrations": [_calibration(calibration) for calibration in edition.calibrations],
         "waivers": [
-            {
-                "wave": wave,
-                "gate": finding.gate.name,
-                "finding": finding.gate.detail,
-                "reason": finding.waiver,
-            }
-            for wave, finding in edition.findings(tables.waves)
-            if finding.waiver
+            {"wave": gate.scope.wave, "gate": gate.name, "finding": gate.detail, "reason": gate.waiver}
+            for gate in edition.gates
+            if gate.waiver
         ],
         "rules": programme.rules.on_results(),
-        "documents": documents,
+        "documents": release.documents,
         "software": software(),
-        "files": files,
+        "files": folder_hashes(folder),
     }
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2, ensure_ascii=False) + "\n", "utf-8")
 
 
-def _wave(tables: Tables, wave: str) -> dict[str, Any]:
-    scored = tables.scores["theta"][tables.scores["wave"] == wave].notna()
-    reasons = tables.set_aside["reason"][tables.set_aside["wave"] == wave]
+def _wave(
+    programme: Programme, edition: Edition, wave: str, tables: dict[str, pd.DataFrame]
+) -> dict[str, Any]:
+    scored = tables["scores"]["theta"][tables["scores"]["wave"] == wave].notna()
+    reasons = tables["set_aside"]["reason"][tables["set_aside"]["wave"] == wave]
     return {
         "wave": wave,
         "inputs": [
@@ -57,11 +57,11 @@ def _wave(tables: Tables, wave: str) -> dict[str, Any]:
                 "delivery": receipt.id,
                 "file": receipt.file,
                 "sha256": receipt.sha256,
-                "rows": receipt.rows[tables.edition.subject, wave],
+                "rows": receipt.rows[edition.subject, wave],
                 "correction": receipt.correction,
             }
-            for receipt in tables.programme.store.deliveries.receipts()
-            if receipt.id in tables.edition.results[wave].delivery_ids
+            for receipt in programme.store.deliveries.receipts()
+            if receipt.id in edition.waves[wave].delivery_ids
         ],
         "scored": int(scored.sum()),
         "unscored": int((~scored).sum()),

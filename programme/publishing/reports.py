@@ -1,76 +1,84 @@
 """What goes into report.html, for a release and for a blocked wave."""
 
-from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
+from irt.gatekeeper import Gatekeeper
+from irt.inference.result import Fit
+from irt.linking.job import by_name
+from irt.linking.screening import Anchors
 from irt.report import Report, convergence_tables
-from programme.draft import WaveDraft
-from programme.findings import findings_table
+from irt.results.of_release import Summary, scoped_gates, stacked
+from irt.results.tables import TABLES
 from programme.intake.catalogue import DEFAULT_SUBJECT
+from programme.programme import Programme
 from programme.provenance import software
-from programme.publishing.tables import ANCHOR_COLUMNS, Tables, stacked
 from programme.step import Step
+from programme.store.releases import Release
+
+_SHOWN = ("groups", "trend", "matched_growth", "growth", "scores", "anchors", "items", "dif")
 
 
-def _title(subject: str, text: str) -> str:
-    return text[0].upper() + text[1:] if subject == DEFAULT_SUBJECT else f"{subject}, {text}"
-
-
-def _joined(frames: Iterable[pd.DataFrame]) -> pd.DataFrame | None:
-    frames = [frame for frame in frames if len(frame)]
-    return pd.concat(frames, ignore_index=True) if frames else None
-
-
-def release_report(tables: Tables, step: Step, number: int) -> Report:
-    edition, of_data = tables.edition, tables.gates["stage"] == "data"
+def release_report(
+    programme: Programme, release: Release, summary: Summary, tables: dict[str, pd.DataFrame]
+) -> Report:
+    edition = summary.edition
+    parts = _common(programme, release.subject, f"release {release.number}", tables["gates"])
+    parts |= {name: tables.get(name) for name in _SHOWN}
+    parts |= {name: _without_wave(summary.of_calibrations(name)) for name in ("diagnostics", "attempts")}
     return Report(
-        title=_title(step.subject, f"release {number}"),
+        **parts,
         status="passed",
-        gates=tables.gates[~of_data],
-        findings=tables.gates[of_data],
-        groups=tables.groups,
-        trend=tables.trend,
-        matched_growth=tables.matched_growth,
-        growth=tables.growth,
-        scores=tables.scores,
-        anchors=tables.anchors,
-        items=tables.items,
-        tests={key: edition.items(group.versions) for key, group in edition.groups.items()},
-        checks=tables.fit_checks,
-        diagnostics=_joined(calibration.diagnostics for calibration in edition.calibrations),
-        attempts=_joined(calibration.attempts for calibration in edition.calibrations),
-        scale=tables.scale,
-        dif=tables.dif,
+        tests={
+            (wave, grade): edition.items(group.versions)
+            for wave in summary.waves
+            for grade, group in edition.waves[wave].groups.items()
+        },
+        checks=summary.fit_checks,
+        scale=summary.scale,
         provenance={
-            "Made for": step.purpose,
+            "Made for": release.step.purpose,
             "Vertiscale": software()["vertiscale"],
             "Inputs, rules and seeds": "manifest.json",
         },
-        min_group_size=tables.programme.rules.report.min_group_size,
     )
 
 
-def blocked_tables(draft: WaveDraft) -> dict[str, pd.DataFrame]:
+def blocked_tables(require: Gatekeeper) -> dict[str, pd.DataFrame]:
+    anchors = stacked((require.wave, value.table) for value in require.seen if isinstance(value, Anchors))
     return {
-        "gates": findings_table((draft.wave, finding) for finding in draft.findings_so_far),
-        "anchors": stacked({draft.wave: draft.anchors}, ANCHOR_COLUMNS),
+        "gates": TABLES["gates"].shaped(scoped_gates(require.gates)),
+        "anchors": TABLES["anchors"].shaped(anchors),
     }
 
 
-def blocked_report(draft: WaveDraft, message: str) -> Report:
-    tables = blocked_tables(draft)
-    of_data = tables["gates"]["stage"] == "data"
-    diagnostics, attempts = convergence_tables(draft.fits)
+def blocked_report(programme: Programme, step: Step, require: Gatekeeper, message: str) -> Report:
+    from irt.linking import LinkedWave  # It loads JAX, which `vertiscale repair` does without.
+
+    tables, fits = blocked_tables(require), [value for value in require.seen if isinstance(value, Fit)]
+    fits += [fit for value in require.seen if isinstance(value, LinkedWave) for fit in value.fits]
+    diagnostics, attempts = convergence_tables(by_name(fits))
     return Report(
-        title=_title(draft.subject, f"wave {draft.wave}"),
+        **_common(programme, step.subject, f"wave {require.wave}", tables["gates"]),
         status="blocked",
         message=message,
-        gates=tables["gates"][~of_data],
-        findings=tables["gates"][of_data],
         anchors=tables["anchors"],
         diagnostics=diagnostics,
         attempts=attempts,
         provenance={"Vertiscale": software()["vertiscale"]},
-        min_group_size=draft.programme.rules.report.min_group_size,
     )
+
+
+def _common(programme: Programme, subject: str, title: str, gates: pd.DataFrame) -> dict[str, Any]:
+    of_data = gates["stage"] == "data"
+    return {
+        "title": title[0].upper() + title[1:] if subject == DEFAULT_SUBJECT else f"{subject}, {title}",
+        "gates": gates[~of_data],
+        "findings": gates[of_data],
+        "min_group_size": programme.rules.report.min_group_size,
+    }
+
+
+def _without_wave(table: pd.DataFrame) -> pd.DataFrame | None:
+    return table.drop(columns="wave") if len(table) else None

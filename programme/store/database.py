@@ -3,51 +3,73 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import pandas as pd
 import pyarrow as pa
 
-from irt.errors import InputError
+from irt.errors import InputError, Unavailable
 
-FORMAT = 2
+FORMAT = 3
 PATIENCE = 30.0
 """Seconds to wait for another process to close the store."""
 
 Connection = duckdb.DuckDBPyConnection
+T = TypeVar("T")
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # DuckDB refuses a read-only and a writing connection at once within a process, and subjects run in threads.
-_ONE_AT_A_TIME = threading.Lock()
+_ONE_AT_A_TIME = threading.RLock()
+_DAMAGE = (duckdb.IOException, duckdb.SerializationException, duckdb.InternalException)
 
 log = logging.getLogger("vertiscale")
 
 
-class StoreBusy(InputError):
-    """Trying again may succeed."""
-
-
 class Database:
+    _changes = 0
+    """Counts the moments at which a store may have changed, for all the stores of this process."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._remembered: dict[Hashable, tuple[int, Any]] = {}
+
+    @staticmethod
+    def forget() -> None:
+        Database._changes += 1
+
+    def remembered(self, read: Callable[..., T], *arguments: Hashable) -> T:
+        """Returns `read(connection, *arguments)`, and reads it again only after `forget` or a write.
+
+        Opening the file takes far longer than most queries. No other process writes while a programme is
+        locked, and a command that only reads is better off with one state throughout.
+        """
+        key = (read, arguments)
+        if self._remembered.get(key, (None,))[0] != Database._changes:
+            with self.reading() as connection:
+                self._remembered[key] = Database._changes, read(connection, *arguments)
+        return self._remembered[key][1]
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """A store that does not exist yet reads as an empty one."""
         with _ONE_AT_A_TIME:
-            connection = self._open(read_only=True) if self.path.exists() else _create(":memory:")
-            with closing(connection):
-                yield connection
+            try:
+                connection = self._open(read_only=True) if self.path.exists() else _create(":memory:")
+                with closing(connection):
+                    yield connection
+            except _DAMAGE as error:
+                raise self._damaged(error) from None
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """One transaction."""
         with _ONE_AT_A_TIME:
+            self.forget()
             try:
                 if not self.path.exists():
                     self._create()
@@ -61,6 +83,12 @@ class Database:
     def rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
         with self.reading() as connection:
             return connection.execute(query, parameters).fetchall()
+
+    def _damaged(self, error: Exception) -> InputError:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        return InputError(
+            f"{self.path} cannot be read ({cause}). If it is damaged, restore it from a backup."
+        )
 
     def _create(self) -> None:
         """Under another name first, so that a kill never leaves half a schema."""
@@ -88,7 +116,9 @@ class Database:
                 f"{self.path} has format {found}, and this Vertiscale reads up to {FORMAT}. Upgrade it."
             )
         with closing(self._connect(read_only=False)) as older:
-            _bring_up_to_date(older)
+            # Another process may have migrated it in the meantime.
+            [(found,)] = older.execute("SELECT max(format) FROM store").fetchall()
+            _run_scripts(older, [f"migrations/{number}.sql" for number in range(found + 1, FORMAT + 1)])
         return self._open(read_only)
 
     def _connect(self, read_only: bool) -> Connection:
@@ -98,12 +128,12 @@ class Database:
                 return duckdb.connect(self.path, read_only=read_only, config=_CONFIG)
             except duckdb.IOException as error:
                 if "Conflicting lock" not in str(error) and "Could not set lock" not in str(error):
-                    raise InputError(f"{self.path} cannot be opened. {error}") from None
+                    raise self._damaged(error) from None
                 waited = time.monotonic() - start
                 if waited > PATIENCE:
-                    raise StoreBusy(
+                    raise Unavailable(
                         f"Another program has held {self.path} open for {PATIENCE:g} seconds. Close it "
-                        "there and try again; nothing was lost. For analysis, read scores.parquet."
+                        "there and try again; nothing was lost. For analysis, use `vertiscale sql`."
                     ) from None
                 if waited > 1 and not told:
                     log.info("Waiting for another program to close %s", self.path)
@@ -113,13 +143,15 @@ class Database:
 
 def _create(database: str) -> Connection:
     connection = duckdb.connect(database, config=_CONFIG)
-    _bring_up_to_date(connection)
+    _run_scripts(connection, ["schema.sql"])
     return connection
 
 
-def _bring_up_to_date(connection: Connection) -> None:
+def _run_scripts(connection: Connection, names: list[str]) -> None:
+    """Brings the store to the current format in one transaction, so that a kill leaves it as it was."""
     connection.begin()
-    connection.execute(files("programme.store").joinpath("schema.sql").read_text(encoding="utf-8"))
+    for name in (*names, "views.sql"):
+        connection.execute(files("programme.store").joinpath(name).read_text(encoding="utf-8"))
     connection.execute("INSERT INTO store VALUES (?)", [FORMAT])
     connection.commit()
 

@@ -47,18 +47,7 @@ class Deliveries:
 
     def receipts(self) -> list[Receipt]:
         """In order of arrival."""
-        rows = self._database.rows(
-            """
-            SELECT delivery_id, arrival, file, sha256, digest, correction, columns,
-                   list((subject, wave, "rows") ORDER BY subject, wave), count(withdrawn) > 0
-            FROM deliveries JOIN delivery_waves USING (delivery_id) LEFT JOIN withdrawals USING (delivery_id)
-            GROUP BY ALL ORDER BY delivery_id
-            """
-        )
-        return [
-            Receipt._make([*facts, {(subject, wave): count for subject, wave, count in waves}, withdrawn])
-            for *facts, waves, withdrawn in rows
-        ]
+        return self._database.remembered(_receipts)
 
     def sightings(self) -> dict[str, Sighting]:
         """The last of each path."""
@@ -98,6 +87,21 @@ class Deliveries:
     def withdraw(self, delivery_id: int, reason: str) -> None:
         with self._database.writing() as connection:
             _withdraw(connection, delivery_id, reason)
+
+
+def _receipts(connection: Connection) -> list[Receipt]:
+    rows = connection.execute(
+        """
+        SELECT delivery_id, arrival, file, sha256, digest, correction, columns,
+               list((subject, wave, "rows") ORDER BY subject, wave), count(withdrawn) > 0
+        FROM deliveries JOIN delivery_waves USING (delivery_id) LEFT JOIN withdrawals USING (delivery_id)
+        GROUP BY ALL ORDER BY delivery_id
+        """
+    ).fetchall()
+    return [
+        Receipt._make([*facts, {(subject, wave): count for subject, wave, count in waves}, withdrawn])
+        for *facts, waves, withdrawn in rows
+    ]
 
 
 def _withdraw(connection: Connection, delivery_id: int, reason: str) -> None:

@@ -7,17 +7,17 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from irt.errors import Blocked, InputError
+from irt.gates import blocking
 from irt.inference.options import REQUIRED_GATES
-from programme.edition import Calibration, Edition, Pin, Version
+from irt.results.edition import Calibration, Edition, Pin, ScoredWave, Version
 from programme.hashing import digest
 from programme.step import Step
 from programme.store.database import Connection, Database, insert, now, select
 from programme.store.editions import (
     load_calibration,
-    load_result,
+    load_scored_wave,
     save_calibration,
-    save_markings,
-    save_result,
+    save_scored_wave,
     version_of,
 )
 
@@ -25,10 +25,10 @@ from programme.store.editions import (
 class Release(NamedTuple):
     number: int
     step: Step
-    inputs: str
-    presentation: str
     documents: dict[str, str]
+    """The SHA-256 of the rules and item tables that it was made under."""
     files: dict[str, str]
+    """The SHA-256 of each of its files."""
     created: datetime
 
     @property
@@ -37,7 +37,7 @@ class Release(NamedTuple):
 
     @property
     def code(self) -> str:
-        """Names its very content, for an approval."""
+        """A short hash of its files, by which a person approves exactly what they reviewed."""
         return digest(self.files)[:8]
 
 
@@ -56,7 +56,7 @@ class Standing(NamedTuple):
     candidate: Release | None
     """Prepared, and not yet promoted."""
     held: bool
-    """Rolled back, with no explicit run since."""
+    """Whether it was rolled back, and no run that a person started has come to its end since."""
     history: list[Event]
 
     @property
@@ -79,18 +79,31 @@ class Standing(NamedTuple):
 class Releases:
     def __init__(self, database: Database) -> None:
         self._database = database
+        # These never change, and releases share them.
         self._calibrations: dict[str, Calibration] = {}
-        """They never change, and releases share them."""
+        self._waves: dict[str, ScoredWave] = {}
 
     def standing(self, subject: str) -> Standing:
-        with self._database.reading() as connection:
-            return _standing(connection, subject)
+        return self._database.remembered(_standing, subject)
 
     def edition(self, subject: str, number: int | None) -> Edition:
-        if number is None:
-            return Edition(subject)
-        with self._database.reading() as connection:
-            return _edition(connection, subject, number, self._calibrations)
+        return (
+            Edition(subject) if number is None else self._database.remembered(self._edition, subject, number)
+        )
+
+    def _edition(self, connection: Connection, subject: str, number: int) -> Edition:
+        query = """
+            SELECT calibration_ids, result_ids, scale_mean, scale_sd, scale_unit,
+                   reference_wave, reference_grade
+            FROM releases WHERE subject = ? AND release = ?
+        """
+        [(calibration_ids, result_ids, *pin)] = connection.execute(query, [subject, number]).fetchall()
+        for key in set(calibration_ids) - self._calibrations.keys():
+            self._calibrations[key] = load_calibration(connection, self._database, key)
+        for key in set(result_ids) - self._waves.keys():
+            self._waves[key] = load_scored_wave(connection, self._database, key)
+        waves = {self._waves[key].wave: self._waves[key] for key in result_ids}
+        return Edition(subject, Pin(*pin), tuple(self._calibrations[key] for key in calibration_ids), waves)
 
     def live_edition(self, subject: str) -> Edition:
         return self.edition(subject, self.standing(subject).live_number)
@@ -104,11 +117,6 @@ class Releases:
         with self._database.reading() as connection:
             return [version_of(row) for row in select(connection, query, subject).to_pylist()]
 
-    def confirm(self, result_id: str, marking: str) -> None:
-        """Records that other keys and rules give this result the same marks."""
-        with self._database.writing() as connection:
-            save_markings(connection, result_id, [marking])
-
     def documents(self, release: Release) -> dict[str, bytes]:
         """The rules and the item table as they were then."""
         query = "SELECT sha256, content FROM documents WHERE sha256 IN ?"
@@ -121,15 +129,13 @@ class Releases:
             "subject": release.subject,
             "release": release.number,
             "calibration_ids": [calibration.id for calibration in edition.calibrations],
-            "result_ids": [result.id for result in edition.results.values()],
+            "result_ids": [scored.id for scored in edition.waves.values()],
             "scale_mean": edition.pin.mean,
             "scale_sd": edition.pin.sd,
             "scale_unit": edition.pin.unit,
             "reference_wave": edition.pin.reference_wave,
             "reference_grade": edition.pin.reference_grade,
             "step": release.step.model_dump_json(),
-            "inputs": release.inputs,
-            "presentation": release.presentation,
             "documents": json.dumps(release.documents),
             "files": json.dumps(release.files),
             "created": release.created,
@@ -137,8 +143,8 @@ class Releases:
         with self._database.writing() as connection:
             for calibration in edition.calibrations:
                 save_calibration(connection, calibration)
-            for result in edition.results.values():
-                save_result(connection, result)
+            for scored in edition.waves.values():
+                save_scored_wave(connection, scored)
             for name, sha256 in release.documents.items():
                 connection.execute("INSERT OR IGNORE INTO documents VALUES (?, ?)", [sha256, documents[name]])
             insert(connection, "releases", [row])
@@ -157,7 +163,7 @@ class Releases:
             candidate = standing.candidate
             if not candidate or candidate.number != number or candidate.step.parent != standing.live_number:
                 raise InputError(f"Release {number} of {subject} is not prepared on top of the live release.")
-            if faults := list(_faults(_edition(connection, subject, number, self._calibrations))):
+            if faults := list(_faults(self._edition(connection, subject, number))):
                 raise Blocked(f"release {number} of {subject} cannot be promoted: {'; '.join(faults)}.")
             _record(connection, subject, "published", number, note)
 
@@ -166,6 +172,11 @@ class Releases:
             _standing(connection, subject).release(number)
             _discard(connection, subject)
             _record(connection, subject, "rolled back", number, note)
+
+    def note_repair(self, release: Release, files: dict[str, str]) -> None:
+        row = {"subject": release.subject, "release": release.number, "files": json.dumps(files)}
+        with self._database.writing() as connection:
+            insert(connection, "repairs", [row], repaired=now())
 
     def unannounced(self, subject: str) -> list[int]:
         query = "SELECT release FROM published ANTI JOIN announced USING (subject, release) WHERE subject = ?"
@@ -200,18 +211,17 @@ def _standing(connection: Connection, subject: str) -> Standing:
         query = f"SELECT {columns} FROM {source} WHERE subject = ? ORDER BY {order}"
         return connection.execute(query, [subject]).fetchall()
 
+    repaired = dict(rows("release, files", "repairs", "rowid"))
     releases = {
         number: Release(
             number,
             Step.model_validate_json(step),
-            inputs,
-            presentation,
             json.loads(documents),
-            json.loads(files),
+            json.loads(repaired.get(number, files)),
             created,
         )
-        for number, step, inputs, presentation, documents, files, created in rows(
-            "release, step, inputs, presentation, documents, files, created", "releases"
+        for number, step, documents, files, created in rows(
+            "release, step, documents, files, created", "releases"
         )
     }
     published = {number: releases.pop(number) for (number,) in rows("release", "published")}
@@ -220,38 +230,23 @@ def _standing(connection: Connection, subject: str) -> Standing:
     return Standing(published, published.get(live), next(iter(releases.values()), None), held, history)
 
 
-def _edition(connection: Connection, subject: str, number: int, known: dict[str, Calibration]) -> Edition:
-    [(calibration_ids, result_ids, *pin)] = connection.execute(
-        """
-        SELECT calibration_ids, result_ids, scale_mean, scale_sd, scale_unit, reference_wave, reference_grade
-        FROM releases WHERE subject = ? AND release = ?
-        """,
-        [subject, number],
-    ).fetchall()
-    known |= {key: load_calibration(connection, key) for key in calibration_ids if key not in known}
-    calibrations = tuple(known[key] for key in calibration_ids)
-    results = [load_result(connection, result_id) for result_id in result_ids]
-    return Edition(subject, Pin(*pin), calibrations, {result.wave: result for result in results})
-
-
 def _faults(edition: Edition) -> Iterator[str]:
     for place, calibration in enumerate(edition.calibrations):
         if calibration.kind != "starting bank" or place > 0:
             yield from _unproven(calibration)
-    for wave, result in edition.results.items():
-        for stage in sorted({"data", "scores"} - {finding.stage for finding in result.findings}):
+    for wave, scored in edition.waves.items():
+        for stage in sorted({"data", "scores"} - {gate.stage for gate in scored.gates}):
             yield f"wave {wave} has no checks of its {stage}"
-    for wave, finding in edition.findings(edition.results):
-        if finding.blocks:
-            yield f"gate {finding.gate.name} blocks wave {wave}"
+        for gate in blocking(edition.gates_of(wave)):
+            yield f"gate {gate.name} blocks wave {wave}"
 
 
 def _unproven(calibration: Calibration) -> Iterator[str]:
     """A gate that is absent, or passes on a value that is no number, proves nothing."""
     passed = {
-        (finding.fit, finding.gate.name)
-        for finding in calibration.findings
-        if finding.gate.verdict == "pass" and math.isfinite(finding.gate.value)
+        (gate.scope.part, gate.name)
+        for gate in calibration.gates
+        if gate.verdict == "pass" and math.isfinite(gate.value)
     }
     if not calibration.fits or ("", "connected") not in passed:
         yield f"wave {calibration.wave} has no fit that is known to be connected"

@@ -1,18 +1,17 @@
--- The store of one programme, format 2.
+-- The store of one programme, in the current format. The scripts in migrations/ bring an older store here.
 --
 -- Rows are added and not changed: a release is a list of calibrations and results, and `history` says which
 -- release is live. The one exception is a release that is replaced before it goes live.
 -- Tables with a row per student have no key, because its index would take twenty times their space.
--- Formats differ only by added tables, so running this file upgrades an older store.
 
-CREATE TABLE IF NOT EXISTS store (
+CREATE TABLE store (
     format INTEGER NOT NULL
 );
 
 
 -- Raw answers, kept apart from keys ---------------------------------------------------------------------------
 
-CREATE TABLE IF NOT EXISTS deliveries (
+CREATE TABLE deliveries (
     delivery_id INTEGER PRIMARY KEY,
     arrival     INTEGER NOT NULL,       -- the files that one run took share it
     file        VARCHAR NOT NULL,
@@ -24,7 +23,7 @@ CREATE TABLE IF NOT EXISTS deliveries (
     received    TIMESTAMP NOT NULL      -- UTC, like every time here
 );
 
-CREATE TABLE IF NOT EXISTS delivery_waves (
+CREATE TABLE delivery_waves (
     delivery_id INTEGER NOT NULL,
     subject     VARCHAR NOT NULL,
     wave        VARCHAR NOT NULL,
@@ -33,7 +32,7 @@ CREATE TABLE IF NOT EXISTS delivery_waves (
 );
 
 -- One student's answers to one paper.
-CREATE TABLE IF NOT EXISTS sittings (
+CREATE TABLE sittings (
     delivery_id INTEGER NOT NULL,
     "row"       BIGINT NOT NULL,        -- the first in the file
     "rows"      BIGINT NOT NULL,        -- more than one in a long file
@@ -48,14 +47,14 @@ CREATE TABLE IF NOT EXISTS sittings (
 );
 
 -- Every file that was read, copies included, so that none is read twice. A path's last row counts.
-CREATE TABLE IF NOT EXISTS files (
+CREATE TABLE files (
     path        VARCHAR NOT NULL,       -- relative to the programme if in its inbox
     sha256      VARCHAR NOT NULL,
     stamp       VARCHAR NOT NULL,       -- size and times when it was last hashed
     delivery_id INTEGER NOT NULL
 );
 
-CREATE TABLE IF NOT EXISTS withdrawals (
+CREATE TABLE withdrawals (
     delivery_id INTEGER PRIMARY KEY,
     reason      VARCHAR NOT NULL,
     withdrawn   TIMESTAMP NOT NULL
@@ -64,7 +63,7 @@ CREATE TABLE IF NOT EXISTS withdrawals (
 
 -- Calibrations: what adds to the bank. Their ids are hashes of their content -----------------------------------
 
-CREATE TABLE IF NOT EXISTS calibrations (
+CREATE TABLE calibrations (
     calibration_id VARCHAR PRIMARY KEY,
     kind           VARCHAR NOT NULL CHECK (kind IN ('starting bank', 'groups', 'late items')),
     wave           VARCHAR NOT NULL,    -- empty for a starting bank
@@ -75,7 +74,7 @@ CREATE TABLE IF NOT EXISTS calibrations (
     provenance     VARCHAR NOT NULL     -- JSON: rules and software versions, or a starting bank's file
 );
 
-CREATE TABLE IF NOT EXISTS fits (
+CREATE TABLE fits (
     calibration_id VARCHAR NOT NULL,
     fit            VARCHAR NOT NULL,
     method         VARCHAR NOT NULL,
@@ -83,7 +82,7 @@ CREATE TABLE IF NOT EXISTS fits (
     fingerprint    VARCHAR NOT NULL
 );
 
-CREATE TABLE IF NOT EXISTS diagnostics (
+CREATE TABLE diagnostics (
     calibration_id VARCHAR NOT NULL,
     fit            VARCHAR NOT NULL,
     parameter      VARCHAR NOT NULL,
@@ -92,7 +91,7 @@ CREATE TABLE IF NOT EXISTS diagnostics (
     ess_tail       DOUBLE
 );
 
-CREATE TABLE IF NOT EXISTS attempts (
+CREATE TABLE attempts (
     calibration_id VARCHAR NOT NULL,
     fit            VARCHAR NOT NULL,
     sampler        VARCHAR NOT NULL,
@@ -105,7 +104,7 @@ CREATE TABLE IF NOT EXISTS attempts (
 );
 
 -- z_k = slope theta + intercepts[k], with D = 1. Within a subject, an item and version always mean one curve.
-CREATE TABLE IF NOT EXISTS item_versions (
+CREATE TABLE item_versions (
     calibration_id VARCHAR NOT NULL,
     item_id        VARCHAR NOT NULL,
     version        INTEGER NOT NULL,
@@ -123,7 +122,7 @@ CREATE TABLE IF NOT EXISTS item_versions (
 );
 
 -- 95% highest-density intervals of a, b, b1.., c, d and e. Calibrations stored in format 1 have none.
-CREATE TABLE IF NOT EXISTS intervals (
+CREATE TABLE intervals (
     calibration_id VARCHAR NOT NULL,
     item_id        VARCHAR NOT NULL,
     version        INTEGER NOT NULL,
@@ -133,7 +132,7 @@ CREATE TABLE IF NOT EXISTS intervals (
     high           DOUBLE NOT NULL
 );
 
-CREATE TABLE IF NOT EXISTS populations (
+CREATE TABLE populations (
     calibration_id VARCHAR NOT NULL,
     grade          VARCHAR NOT NULL,
     n              BIGINT NOT NULL,
@@ -144,7 +143,7 @@ CREATE TABLE IF NOT EXISTS populations (
     PRIMARY KEY (calibration_id, grade)
 );
 
-CREATE TABLE IF NOT EXISTS anchors (
+CREATE TABLE anchors (
     calibration_id VARCHAR NOT NULL,
     grade          VARCHAR NOT NULL,
     item_id        VARCHAR NOT NULL,
@@ -155,7 +154,7 @@ CREATE TABLE IF NOT EXISTS anchors (
     status         VARCHAR NOT NULL CHECK (status IN ('kept', 'dropped'))
 );
 
-CREATE TABLE IF NOT EXISTS dif (
+CREATE TABLE dif (
     calibration_id VARCHAR NOT NULL,
     grade          VARCHAR NOT NULL,
     attribute      VARCHAR NOT NULL,
@@ -169,7 +168,7 @@ CREATE TABLE IF NOT EXISTS dif (
     category       VARCHAR
 );
 
-CREATE TABLE IF NOT EXISTS plausible_values (
+CREATE TABLE plausible_values (
     calibration_id VARCHAR NOT NULL,
     student_id     VARCHAR NOT NULL,
     grade          VARCHAR NOT NULL,
@@ -178,7 +177,7 @@ CREATE TABLE IF NOT EXISTS plausible_values (
 );
 
 -- Bayesian p-values. A row is of a grade, an item, a pair of items or a student.
-CREATE TABLE IF NOT EXISTS predictive (
+CREATE TABLE predictive (
     calibration_id VARCHAR NOT NULL,
     grade          VARCHAR NOT NULL,
     statistic      VARCHAR NOT NULL,
@@ -195,33 +194,26 @@ CREATE TABLE IF NOT EXISTS predictive (
 
 -- Results: one wave's scores at one time. Releases share those that did not change -----------------------------
 
-CREATE TABLE IF NOT EXISTS results (
+CREATE TABLE results (
     result_id    VARCHAR PRIMARY KEY,
     wave         VARCHAR NOT NULL,
     delivery_ids INTEGER[] NOT NULL,
-    scoring      VARCHAR NOT NULL       -- JSON: the rules from marks to scores and levels
+    scoring      VARCHAR NOT NULL,      -- JSON: the rules from marks to scores and levels
+    expectations VARCHAR                -- JSON: the results of the Great Expectations suites
 );
 
-CREATE TABLE IF NOT EXISTS result_groups (
+CREATE TABLE result_groups (
     result_id  VARCHAR NOT NULL,
     grade      VARCHAR NOT NULL,
     settled    INTEGER NOT NULL,        -- students of a later arrival are late
     students   BIGINT NOT NULL,
-    digest     VARCHAR NOT NULL,        -- of the marks
     item_ids   VARCHAR[] NOT NULL,      -- that count in the score
     versions   INTEGER[] NOT NULL,      -- of those items
     field_test VARCHAR[] NOT NULL,
     PRIMARY KEY (result_id, grade)
 );
 
--- Keys and marking rules, as a hash, that are known to give a result's marks.
-CREATE TABLE IF NOT EXISTS markings (
-    result_id VARCHAR NOT NULL,
-    marking   VARCHAR NOT NULL,
-    PRIMARY KEY (result_id, marking)
-);
-
-CREATE TABLE IF NOT EXISTS scores (
+CREATE TABLE scores (
     result_id    VARCHAR NOT NULL,
     student_id   VARCHAR NOT NULL,
     grade        VARCHAR NOT NULL,
@@ -239,7 +231,7 @@ CREATE TABLE IF NOT EXISTS scores (
 );
 
 -- Every sitting of a result's deliveries is in `scores` or here.
-CREATE TABLE IF NOT EXISTS set_aside (
+CREATE TABLE set_aside (
     result_id   VARCHAR NOT NULL,
     student_id  VARCHAR NOT NULL,
     grade       VARCHAR NOT NULL,
@@ -248,7 +240,7 @@ CREATE TABLE IF NOT EXISTS set_aside (
     reason      VARCHAR NOT NULL
 );
 
-CREATE TABLE IF NOT EXISTS conversions (
+CREATE TABLE conversions (
     result_id    VARCHAR NOT NULL,
     grade        VARCHAR NOT NULL,
     booklet      VARCHAR NOT NULL,
@@ -264,19 +256,23 @@ CREATE TABLE IF NOT EXISTS conversions (
 
 -- Gates ---------------------------------------------------------------------------------------------------------
 
-CREATE TABLE IF NOT EXISTS gates (
+CREATE TABLE gates (
     owner_id VARCHAR NOT NULL,          -- a calibration, a result or a block
     stage    VARCHAR NOT NULL,
-    fit      VARCHAR NOT NULL,          -- empty unless it is about one fit's convergence
+    part     VARCHAR NOT NULL,          -- with the last four columns, the scope; a fit's name for convergence
     gate     VARCHAR NOT NULL,
     value    DOUBLE,
     "limit"  DOUBLE,
     verdict  VARCHAR NOT NULL,
     detail   VARCHAR NOT NULL,
-    waiver   VARCHAR NOT NULL           -- the reason, or empty
+    waiver   VARCHAR NOT NULL,          -- the reason, or empty
+    wave     VARCHAR,
+    grade    VARCHAR,
+    item     VARCHAR,
+    file     VARCHAR
 );
 
-CREATE TABLE IF NOT EXISTS blocks (
+CREATE TABLE blocks (
     block_id VARCHAR PRIMARY KEY,
     subject  VARCHAR NOT NULL,
     wave     VARCHAR NOT NULL,
@@ -286,45 +282,56 @@ CREATE TABLE IF NOT EXISTS blocks (
     blocked  TIMESTAMP NOT NULL
 );
 
--- A waiver covers the finding that was seen, not whatever that gate finds later.
-CREATE TABLE IF NOT EXISTS waivers (
+-- A waiver covers one gate in one scope, up to the value that was read. Before format 3 scopes were not
+-- recorded, so a part that the finding's words did not give is null, and matches anything.
+CREATE TABLE waivers (
     subject VARCHAR NOT NULL,
     wave    VARCHAR NOT NULL,
     gate    VARCHAR NOT NULL,
-    about   VARCHAR NOT NULL,           -- such as a grade and an item
     reason  VARCHAR NOT NULL,
-    waived  TIMESTAMP NOT NULL
+    waived  TIMESTAMP NOT NULL,
+    grade   VARCHAR,
+    item    VARCHAR,
+    file    VARCHAR,
+    part    VARCHAR,
+    value   DOUBLE
 );
 
 
 -- Releases ------------------------------------------------------------------------------------------------------
 
-CREATE TABLE IF NOT EXISTS releases (
+CREATE TABLE releases (
     subject         VARCHAR NOT NULL,
     release         INTEGER NOT NULL,
     calibration_ids VARCHAR[] NOT NULL, -- in the order of promotion: an item's last version anchors later waves
-    result_ids      VARCHAR[] NOT NULL, -- in the order of waves
+    result_ids      VARCHAR[] NOT NULL, -- in the order in which they were scored
     scale_mean      DOUBLE NOT NULL,
     scale_sd        DOUBLE NOT NULL,
     scale_unit      DOUBLE NOT NULL,    -- the reference group's SD of theta
     reference_wave  VARCHAR,            -- null with a starting bank
     reference_grade VARCHAR,
     step            VARCHAR NOT NULL,   -- JSON: what made it, and from which release
-    inputs          VARCHAR NOT NULL,   -- hash of all that it was made from
-    presentation    VARCHAR NOT NULL,   -- hash of the rules that shape its files but no score
     documents       VARCHAR NOT NULL,   -- JSON: the SHA-256 of each of its `documents`
     files           VARCHAR NOT NULL,   -- JSON: the SHA-256 of each file
     created         TIMESTAMP NOT NULL,
     PRIMARY KEY (subject, release)
 );
 
+-- A file that another version of the software rebuilds may have other bytes than the one that was lost.
+CREATE TABLE repairs (
+    subject  VARCHAR NOT NULL,
+    release  INTEGER NOT NULL,
+    files    VARCHAR NOT NULL,          -- JSON: the SHA-256 of each file from then on
+    repaired TIMESTAMP NOT NULL
+);
+
 -- programme.yaml, items.csv and forms.csv as they were at each release.
-CREATE TABLE IF NOT EXISTS documents (
+CREATE TABLE documents (
     sha256  VARCHAR PRIMARY KEY,
     content BLOB NOT NULL
 );
 
-CREATE TABLE IF NOT EXISTS history (
+CREATE TABLE history (
     position INTEGER PRIMARY KEY,
     subject  VARCHAR NOT NULL,
     action   VARCHAR NOT NULL CHECK (action IN ('prepared', 'discarded', 'published', 'rolled back', 'resumed')),
@@ -334,22 +341,7 @@ CREATE TABLE IF NOT EXISTS history (
 );
 
 -- The releases for which Prefect has had its event.
-CREATE TABLE IF NOT EXISTS announced (
+CREATE TABLE announced (
     subject VARCHAR NOT NULL,
     release INTEGER NOT NULL
 );
-
-CREATE OR REPLACE VIEW live AS
-SELECT subject, arg_max(release, position) AS release, arg_max(action, position) = 'rolled back' AS held
-FROM history
-WHERE action IN ('published', 'rolled back', 'resumed')
-GROUP BY subject;
-
-CREATE OR REPLACE VIEW published AS
-SELECT releases.*
-FROM releases SEMI JOIN (FROM history WHERE action = 'published') USING (subject, release);
-
-CREATE OR REPLACE VIEW bank AS
-SELECT subject, item_versions.*
-FROM (SELECT subject, unnest(calibration_ids) AS calibration_id FROM live JOIN releases USING (subject, release))
-JOIN item_versions USING (calibration_id);

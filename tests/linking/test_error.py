@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.linking_designs import MODE, History, by_wave, disturbed, history_of
 from irt.inference.calibration import calibrate
-from irt.linking import LinkingError, LinkRecord, link_groups, screen_anchors
+from irt.linking import LinkingError, LinkJob, LinkRecord, link_groups, screen_anchors
 from irt.simulation import simulate
 
 
@@ -19,7 +19,7 @@ def test_the_linearised_jackknife_agrees_with_refitting_without_each_anchor():
         history = History()
         for wave, tests in waves.items():
             anchors = screen_anchors(tests, separate[wave], history.bank, barred=barred, screening=False)
-            history.waves[wave] = link_groups(wave, tests, anchors, options=MODE)
+            history.waves[wave] = link_groups(LinkJob(wave, tests, history.bank, options=MODE), anchors)
             history.bank |= history.waves[wave].newest
         return history
 

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.linking_designs import MODE, History, by_wave, easier, history_of
 from irt import Blocked, InputError, Responses
-from irt.linking import link_groups, link_wave, operational_test
+from irt.linking import LinkJob, link_groups, link_wave, operational_test
 from irt.scoring.abilities import abilities
 from irt.simulation import draw_items, draw_responses, simulate
 
@@ -143,7 +143,7 @@ def test_waiving_cannot_start_a_second_scale(drifted):
     tests, linked = drifted
     gates = tuple(gate._replace(verdict="block") for gate in linked.anchors.gates)
     with pytest.raises(Blocked):
-        link_groups("2", tests, replace(linked.anchors, gates=gates), options=MODE)
+        link_groups(LinkJob("2", tests, options=MODE), replace(linked.anchors, gates=gates))
 
 
 def test_two_grades_tied_well_to_each_other_and_thinly_to_the_bank_are_blocked():

@@ -1,6 +1,13 @@
 import pytest
 
-from tests.pipeline.school import School, one_grade
+from tests.pipeline.school import School, one_grade, run_without_prefect
+
+
+@pytest.fixture(autouse=True)
+def runs_outside_prefect(request, monkeypatch):
+    """Unless a test looks at Prefect's runs, the command calls the flow as a plain function, to save time."""
+    if "last_run" not in request.fixturenames:
+        monkeypatch.setattr("flows.cli.run._run_flow", run_without_prefect)
 
 
 @pytest.fixture(scope="session")
@@ -31,7 +38,7 @@ def older_school(second_year, tmp_path):
 
 
 @pytest.fixture
-def new_school(prefect, tmp_path):
+def new_school(tmp_path):
     return lambda items, **rules: School.start(tmp_path / "school", items, **rules)
 
 

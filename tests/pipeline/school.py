@@ -38,6 +38,15 @@ def renamed(frame, prefix="late-"):
     return frame.assign(student_id=prefix + frame["student_id"])
 
 
+def run_without_prefect(folder, **parameters):
+    from flows.run import run_programme
+
+    state = run_programme.fn(str(folder), **parameters)
+    if isinstance(state.data, BaseException):
+        raise state.data
+    return state.message
+
+
 class School:
     def __init__(self, folder):
         self.folder = folder
@@ -86,7 +95,8 @@ class School:
         with redirect_stdout(text), redirect_stderr(text), pytest.raises(SystemExit) as stop:
             main([command, str(self.folder), *map(str, arguments)])
         logging.getLogger("vertiscale").handlers.clear()
-        assert stop.value.code == expect, text.getvalue()
+        self.exit_status = stop.value.code
+        assert expect in (None, self.exit_status), text.getvalue()
         return text.getvalue()
 
     def run(self, frame, name, *arguments, expect=0):

@@ -70,7 +70,7 @@ def test_a_wave_without_ties_to_the_bank_is_blocked_with_its_groups_named(school
     school.set_items(pd.DataFrame({"item_id": sorted({*one_grade().items, *answers(frame)})}))
     if shared == "all blank":
         frame = frame.assign(**dict.fromkeys(answers(one_grade().frame("2024"))))
-    forbid("tasks.calibrate.fit_groups")
+    forbid("irt.linking.wave.calibrate")
     before = school.live()
     said = school.run(frame, "2025.csv", expect=3)
     assert "ties grade G3 in wave 2025 to the bank" in said
@@ -88,7 +88,7 @@ def test_a_blocked_wave_holds_later_ones_and_is_not_fitted_again(school, monkeyp
     first = school.do("run", expect=3)
     assert "11 are needed" in first
     school.drop(one_grade().frame("2026"), "2026")
-    forbid("tasks.calibrate.fit_groups")
+    forbid("irt.linking.wave.calibrate")
     assert (
         school.do("run", "--scheduled", expect=3).partition("Blocked:")[2] == first.partition("Blocked:")[2]
     )
@@ -118,35 +118,30 @@ def test_withdrawing_the_bad_file_ends_a_block(school):
 
 
 def test_wrong_scores_are_stopped_by_the_last_suite(school, monkeypatch):
-    from programme import scoring
+    from irt.scoring import students
 
     def with_a_gap(*arguments):
         theta, se = abilities(*arguments)
         return theta, np.where(np.arange(len(se)) == 5, np.nan, se)
 
-    abilities = scoring.abilities
-    monkeypatch.setattr(scoring, "abilities", with_a_gap)
+    abilities = students.abilities
+    monkeypatch.setattr(students, "abilities", with_a_gap)
     assert "scores_finite" in school.run(renamed(one_grade().frame("2024")[:3]), "late.csv", expect=3)
     assert school.status()["live_release"] == 1
 
 
 def without_gate(name):
-    return lambda findings: [finding for finding in findings if finding.gate.name != name]
+    return lambda gates: [gate for gate in gates if gate.name != name]
 
 
 def with_gate(name, **changes):
-    return lambda findings: [
-        finding._replace(gate=finding.gate._replace(**changes), waiver="trust me")
-        if finding.gate.name == name
-        else finding
-        for finding in findings
-    ]
+    return lambda gates: [g._replace(**changes, waiver="trust me") if g.name == name else g for g in gates]
 
 
 @pytest.mark.parametrize(
     "forge",
     [
-        lambda findings: [],
+        lambda gates: [],
         without_gate("ess_tail"),
         without_gate("connected"),
         with_gate("r_hat", value=np.nan),
@@ -159,7 +154,7 @@ def test_the_store_promotes_no_fit_without_its_passing_gates(school, forge):
     releases, before = school.programme.store.releases, school.live()
     edition, live = releases.live_edition("main"), releases.standing("main").live
     (sound,) = edition.calibrations
-    forged = replace(sound, id="forged", findings=tuple(forge(sound.findings)))
+    forged = replace(sound, id="forged", tables={}, gates=tuple(forge(sound.gates)))
     candidate = live._replace(number=2, step=live.step.model_copy(update={"parent": 1}), documents={})
     releases.prepare(candidate, replace(edition, calibrations=(forged,)), {})
     with pytest.raises(Blocked, match="cannot be promoted"):

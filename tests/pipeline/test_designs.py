@@ -76,13 +76,13 @@ def test_the_same_answers_get_the_same_score_in_any_grade_and_alone(growing, tmp
     assert "small_groups" in set(school.table("gates").query("verdict == 'warn'")["gate"])
 
 
-@pytest.mark.slow
 def test_seat_numbers_are_caught_and_can_be_published_without_growth(growing, tmp_path):
     school, frame = growing.copy(tmp_path / "school"), as_g9_and_g10("2025")
     seats = frame.assign(student_id=two_grades().frame("2024")["student_id"].to_numpy())
     said = school.run(seats, "2025.csv", expect=3)
     assert "year_to_year_correlation" in said
     assert "seat numbers" in said
+    waived = school.copy(tmp_path / "waived")
     school.set_rules(growth=False)
     school.do("run")
     assert school.table("growth").empty
@@ -90,8 +90,15 @@ def test_seat_numbers_are_caught_and_can_be_published_without_growth(growing, tm
     school.set_rules(growth=True)
     assert "`growth` in programme.yaml changed" in school.do("run", expect=2)
 
+    # A waiver for one wave says nothing about the ids of the next.
+    waived.do("waive", "year_to_year_correlation", "--reason", "A hard year")
+    again = frame.assign(wave="2026", student_id=seats["student_id"].to_numpy()[np.r_[249:-1:-1, 499:249:-1]])
+    waived.set_rules(shared_ids="same-item")
+    said = waived.run(again, "2026.csv", expect=3)
+    assert "Wave 2026 of main did not pass year_to_year_correlation" in said
+    assert waived.table("growth")["to_wave"].unique().tolist() == ["2025"]
 
-@pytest.mark.slow
+
 def test_an_id_in_two_grades_blocks_and_once_waived_gets_no_growth_or_page(growing, tmp_path):
     school, frame = growing.copy(tmp_path / "school"), as_g9_and_g10("2024")
     twice = frame["student_id"].iloc[0]
@@ -103,6 +110,10 @@ def test_an_id_in_two_grades_blocks_and_once_waived_gets_no_growth_or_page(growi
     assert len(school.table("growth")) == 249
     assert twice not in set(school.table("growth")["student_id"])
     assert f"no student {twice}" in school.do("cards", twice, expect=2)
+
+    # The waiver was for one student in one file.
+    more = frame[-100:].assign(student_id=frame["student_id"][1:101].to_numpy())
+    assert "two_grades" in school.run(more, "more.csv", expect=3)
 
 
 def test_two_papers_headed_by_position_stop_and_link_once_they_are_mapped(new_school):

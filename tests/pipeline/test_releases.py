@@ -19,7 +19,7 @@ def all_right(frame):
 
 def test_fifty_late_students_change_nobody_elses_score(older_school, forbid):
     school, twins = older_school, one_grade().frame("2024")[:50]
-    forbid("tasks.calibrate.fit_groups")
+    forbid("irt.linking.wave.calibrate")
     school.drop(renamed(twins), "2024", "late.csv")
     school.do("run", "--scheduled")
     before, after = scores_of(school, 2), scores_of(school, 3)
@@ -55,7 +55,6 @@ def test_other_answers_need_a_correction_and_change_only_that_student(school, tm
     assert (tmp_path / "moved.csv").read_bytes() == (school.release() / "differences.csv").read_bytes()
 
 
-@pytest.mark.slow
 def test_correcting_much_of_a_calibration_blocks_until_it_is_redone(school):
     frame = one_grade().frame("2024")
     swapped = frame[:60].assign(student_id=frame["student_id"][:60].to_numpy()[::-1])
@@ -158,7 +157,7 @@ def test_approval_is_bound_to_the_content_that_was_reviewed(school, monkeypatch,
     reviewed = school.status()["candidate"]["code"]
     assert reviewed in school.do("diff")
     school.drop(one_grade().frame("2025"), "2025")
-    forbid("tasks.calibrate.fit_groups")
+    forbid("irt.linking.wave.calibrate")
     school.do("run", "--scheduled")
     assert school.status()["candidate"]["code"] == reviewed
 

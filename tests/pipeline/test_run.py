@@ -115,10 +115,10 @@ def test_bad_input_names_its_place_and_leaves_the_store_unchanged(school, last_r
 def test_a_fault_of_ours_is_no_block_and_keeps_its_text_from_prefect(school, monkeypatch, last_run):
     student = one_grade().frame("2025")["student_id"][0]
 
-    def broken(_):
+    def broken(*_, **__):
         raise KeyError(student)
 
-    monkeypatch.setattr("tasks.validate.data_gates", broken)
+    monkeypatch.setattr("programme.waves.check_wave", broken)
     before = school.live()
     with pytest.raises(KeyError):
         school.run(one_grade().frame("2025"), "2025.csv")

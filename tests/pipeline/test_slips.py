@@ -27,6 +27,6 @@ def test_sheets_coded_from_0_block_in_any_wave_and_in_a_late_file(new_school):
 def test_a_pasted_column_blocks_before_any_fit(school, forbid):
     frame = one_grade().frame("2025")
     original, copy = answers(frame)[-2:]
-    forbid("tasks.calibrate.fit_groups")
+    forbid("irt.linking.wave.calibrate")
     said = school.run(frame.assign(**{copy: frame[original]}), "2025.csv", expect=3)
     assert "did not pass copied_columns" in said and f"items {original}, {copy}" in said

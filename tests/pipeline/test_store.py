@@ -1,3 +1,5 @@
+import os
+
 import duckdb
 import pandas as pd
 import pytest
@@ -5,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from irt.errors import InputError
-from programme.edition import Calibration, Edition, Result, ScoredGroup, Version
+from irt.results.edition import Calibration, Edition, ScoredGroup, ScoredWave, Version
 from programme.ingest import ingest
 from programme.request import Request
 from programme.store import Store
@@ -42,15 +44,19 @@ def test_a_store_of_another_format_is_refused(tmp_path, sql, message):
         store.deliveries.receipts()
 
 
-def test_a_store_of_format_1_opens_whole_and_takes_the_next_wave(school):
-    before = school.status(), school.live()
-    with duckdb.connect(school.folder / "store.duckdb") as connection:
-        connection.execute("DROP TABLE intervals; DROP TABLE predictive; UPDATE store SET format = 1")
-    assert (school.status(), school.live()) == before
-    school.run(one_grade().frame("2025"), "2025.csv")
-    new_items = school.table("items").query("wave == '2025'")["item_id"]
-    assert set(school.table("intervals")["item_id"]) == set(new_items)
-    pd.testing.assert_frame_equal(school.table("scores").query("wave == '2024'"), school.table("scores", 1))
+@pytest.mark.parametrize("kept", [0, 0.01, 0.3, 0.6])
+def test_a_truncated_store_is_bad_input_that_says_to_restore(school, kept):
+    path = school.folder / "store.duckdb"
+    os.truncate(path, int(kept * path.stat().st_size))
+    for command in ("status", "run", "repair"):
+        assert "restore it from a backup" in school.do(command, expect=2).lower()
+
+
+def test_a_store_that_is_missing_beside_its_releases_is_not_started_afresh(school):
+    (school.folder / "store.duckdb").unlink()
+    for command in ("status", "run"):
+        assert "store.duckdb is missing" in school.do(command, expect=2)
+    assert not (school.folder / "store.duckdb").exists()
 
 
 @given(st.data())
@@ -59,25 +65,16 @@ def test_giving_up_waves_leaves_no_group_without_its_items(data):
     edition, items = Edition("main"), list(one_grade().items.values())
     for wave, item in zip(data.draw(st.permutations("abcde")), items, strict=False):
         borrowed = [key for key in edition.versions if data.draw(st.booleans())]
-        group = ScoredGroup(1, 1, "", dict([*borrowed, (item.item_id, 1)]), ())
+        group = ScoredGroup(1, 1, dict([*borrowed, (item.item_id, 1)]), ())
         calibration = Calibration(
             id=wave, kind="groups", versions=(Version(item, 1),), provenance={}, wave=wave, grades=("G",)
         )
-        result = Result(
-            id=wave,
-            wave=wave,
-            delivery_ids=(),
-            groups={"G": group},
-            scoring={},
-            markings=frozenset(),
-            findings=(),
-            conversions=pd.DataFrame(),
-        )
-        edition = edition.with_calibration(calibration).with_result(result)
+        scored = ScoredWave(wave=wave, delivery_ids=(), groups={"G": group}, scoring={}, tables={})
+        edition = edition.with_calibration(calibration).with_wave(scored)
     given_up = data.draw(st.sets(st.sampled_from("abcde")))
     kept = edition.without(given_up)
-    assert not given_up & kept.results.keys()
+    assert not given_up & kept.waves.keys()
     for (wave, _), group in edition.groups.items():
         own = {version.key for c in edition.calibrations if c.wave == wave for version in c.versions}
         can_stand = set(group.versions.items()) - own <= kept.versions.keys()
-        assert (wave in kept.results) == (can_stand and wave not in given_up)
+        assert (wave in kept.waves) == (can_stand and wave not in given_up)

@@ -63,7 +63,7 @@ def widening(positions: np.ndarray) -> np.ndarray:
     return axes * np.sqrt(np.maximum(variances - edge + 1, 1))
 
 
-class ChainState(NamedTuple):
+class UnfoldingState(NamedTuple):
     key: Array
     position: Array
     labels: Array
@@ -91,7 +91,7 @@ class Chain:
         self.mode, self.target, self._coordinates = mode, target, Coordinates.at(mode)
         position = jnp.asarray(START_SD * rng.normal(size=len(mode.vector)))
         key = jax.random.key(rng.integers(2**32))
-        self._state = ChainState(key, position, jnp.asarray(mode.labels), jnp.asarray(np.log(0.2)))
+        self._state = UnfoldingState(key, position, jnp.asarray(mode.labels), jnp.asarray(np.log(0.2)))
         self._segments: list[Draws] = []
         rates = 2 / (10 + np.arange(SEGMENT)) ** 0.7
         stretch = widening(self._advance(rates)[1][SEGMENT // 10 :])
@@ -113,11 +113,11 @@ class Chain:
 
 @jax.jit
 def _segment(
-    state: ChainState, problem: Problem, coordinates: Coordinates, target: float, rates: Array
-) -> tuple[ChainState, tuple[Draws, Array]]:
+    state: UnfoldingState, problem: Problem, coordinates: Coordinates, target: float, rates: Array
+) -> tuple[UnfoldingState, tuple[Draws, Array]]:
     """`rates` are those of the step size's Robbins-Monro adaptation; zeros leave it fixed."""
 
-    def iteration(state: ChainState, rate: Array) -> tuple[ChainState, tuple[Draws, Array]]:
+    def iteration(state: UnfoldingState, rate: Array) -> tuple[UnfoldingState, tuple[Draws, Array]]:
         key, gibbs_key, nuts_key = jax.random.split(state.key, 3)
         points = problem.unpack(coordinates.vector(state.position)[0]).points
         labels = fields.relabel(gibbs_key, points, state.labels, problem.fields, SWEEPS)
@@ -134,6 +134,6 @@ def _segment(
         end = kernel.sample(start, (), {})
         log_step = state.log_step + rate * (end.accept_prob - target)
         draw = Draws(coordinates.vector(end.z)[0], labels, end.diverging, end.accept_prob, end.num_steps)
-        return ChainState(key, end.z, labels, log_step), (draw, end.z)
+        return UnfoldingState(key, end.z, labels, log_step), (draw, end.z)
 
     return jax.lax.scan(iteration, state, rates)

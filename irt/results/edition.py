@@ -1,16 +1,16 @@
-"""What a release holds: a scale, the calibrations that make its bank, and one result for each wave."""
+"""An edition is what a release holds: a scale, the calibrations of its bank, and each wave's scores."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
 import pandas as pd
 
+from irt.gates import Gate
 from irt.inference.result import Population
 from irt.linking.error import LinkRecord
 from irt.models.item import Item
-from programme.findings import Finding
 
 
 class Version(NamedTuple):
@@ -34,7 +34,7 @@ class FitRecord(NamedTuple):
 class Calibration:
     """One addition to the bank."""
 
-    id: str
+    id: str = ""
     kind: Literal["starting bank", "groups", "late items"]
     versions: tuple[Version, ...]
     provenance: dict[str, Any]
@@ -43,47 +43,39 @@ class Calibration:
     delivery_ids: tuple[int, ...] = ()
     populations: dict[str, Population] = field(default_factory=dict)
     fits: tuple[FitRecord, ...] = ()
-    findings: tuple[Finding, ...] = ()
+    gates: tuple[Gate, ...] = ()
     link_record: str | None = None
     fit_checks: str | None = None
-    anchors: pd.DataFrame = field(default_factory=pd.DataFrame)
-    diagnostics: pd.DataFrame = field(default_factory=pd.DataFrame)
-    attempts: pd.DataFrame = field(default_factory=pd.DataFrame)
-    dif: pd.DataFrame = field(default_factory=pd.DataFrame)
-    intervals: pd.DataFrame = field(default_factory=pd.DataFrame)
-    of_students: dict[str, pd.DataFrame] | None = None
-    """The long tables, by name, until it is stored. They are then read only when they are needed."""
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """Further tables, such as `anchors`, by the name under which the store keeps them."""
+    tests: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """By grade, the item versions that score it. Once it is scored, its `ScoredGroup` holds them."""
 
 
 class ScoredGroup(NamedTuple):
     settled: int
-    """The last arrival before the group was first published. Students of a later one are late."""
+    """The number of the last run that delivered to the group before it was first published."""
     students: int
-    digest: str
     versions: dict[str, int]
     """Of the items that count in its scores."""
     field_test: tuple[str, ...]
 
 
-class StudentRows(NamedTuple):
-    scores: pd.DataFrame
-    set_aside: pd.DataFrame
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Result:
-    """One wave's scores at one time."""
+class ScoredWave:
+    """One wave's scores at one time. Releases share those that did not change."""
 
-    id: str
+    id: str = ""
     wave: str
     delivery_ids: tuple[int, ...]
     groups: dict[str, ScoredGroup]
     scoring: dict[str, Any]
-    markings: frozenset[str]
-    findings: tuple[Finding, ...]
-    conversions: pd.DataFrame
-    rows: StudentRows | None = None
-    """Until it is stored. They are then read only when they are needed."""
+    """The rules that turned marks into scores and levels."""
+    tables: Mapping[str, pd.DataFrame]
+    """`scores`, `set_aside` and `conversions`."""
+    gates: tuple[Gate, ...] = ()
+    expectations: str | None = None
+    """The results of the Great Expectations suites, as JSON."""
     whole: bool = True
     """False while a recalibration has taken some of its groups away."""
 
@@ -94,6 +86,7 @@ class Pin(NamedTuple):
     mean: float
     sd: float
     unit: float
+    """The distance in theta that is worth `sd` points."""
     reference_wave: str | None
     reference_grade: str | None
 
@@ -103,8 +96,9 @@ class Edition:
     subject: str
     pin: Pin | None = None
     calibrations: tuple[Calibration, ...] = ()
-    """In the order of promotion."""
-    results: dict[str, Result] = field(default_factory=dict)
+    """In the order in which they joined the bank."""
+    waves: dict[str, ScoredWave] = field(default_factory=dict)
+    """In the order in which they were last scored."""
 
     @cached_property
     def versions(self) -> dict[tuple[str, int], Version]:
@@ -121,9 +115,7 @@ class Edition:
 
     @property
     def groups(self) -> dict[tuple[str, str], ScoredGroup]:
-        return {
-            (wave, grade): g for wave, result in self.results.items() for grade, g in result.groups.items()
-        }
+        return {(wave, grade): g for wave, scored in self.waves.items() for grade, g in scored.groups.items()}
 
     @property
     def populations(self) -> dict[tuple[str, str], Population]:
@@ -135,29 +127,43 @@ class Edition:
 
     @property
     def content(self) -> tuple[list[str], set[str]]:
-        return [calibration.id for calibration in self.calibrations], {r.id for r in self.results.values()}
+        return [own.id for own in self.calibrations], {scored.id for scored in self.waves.values()}
 
-    def items(self, versions: dict[str, int]) -> dict[str, Item]:
+    def items(self, versions: Mapping[str, int]) -> dict[str, Item]:
         return {item_id: self.versions[item_id, number].item for item_id, number in versions.items()}
 
-    def findings(self, waves: Iterable[str]) -> list[tuple[str, Finding]]:
-        """Wave by wave, in the order in which they were measured."""
-        pairs = []
-        for wave in waves:
-            own = self.results[wave].findings if wave in self.results else ()
-            fitted = [f for c in self.calibrations if c.wave == wave for f in c.findings]
-            data, later = [f for f in own if f.stage == "data"], [f for f in own if f.stage != "data"]
-            pairs += [(wave, finding) for finding in (*data, *fitted, *later)]
-        return pairs
+    def test(self, wave: str, grade: str) -> dict[str, int]:
+        """The item versions that a group was published or fitted with."""
+        versions: dict[str, int] = {}
+        for calibration in self.calibrations:
+            versions |= calibration.tests.get(grade, {}) if calibration.wave == wave else {}
+        published = self.groups.get((wave, grade))
+        return (published.versions | versions) if published else versions
+
+    def gates_of(self, wave: str) -> list[Gate]:
+        """Those that were measured when this wave was fitted and scored, in that order."""
+        own = self.waves[wave].gates
+        fitted = [gate for c in self.calibrations if c.wave == wave for gate in c.gates]
+        return [*(g for g in own if g.stage == "data"), *fitted, *(g for g in own if g.stage != "data")]
+
+    @cached_property
+    def gates(self) -> list[Gate]:
+        """A gate that compares two waves is measured with each of them, and only its last value counts."""
+        gates: list[Gate] = []
+        for own in map(self.gates_of, self.waves):
+            again = {(gate.name, gate.scope) for gate in own}
+            gates = [gate for gate in gates if (gate.name, gate.scope) not in again] + own
+        return gates
 
     def with_calibration(self, calibration: Calibration) -> Self:
         return replace(self, calibrations=(*self.calibrations, calibration))
 
-    def with_result(self, result: Result) -> Self:
-        return replace(self, results={**self.results, result.wave: result})
+    def with_wave(self, scored: ScoredWave) -> Self:
+        others = {wave: own for wave, own in self.waves.items() if wave != scored.wave}
+        return replace(self, waves=others | {scored.wave: scored})
 
     def without(self, waves: Collection[str]) -> Self:
-        """Less these waves, and less any group of another that stands on items they calibrated."""
+        """Removes these waves, and any group of another wave that stands on items which they calibrated."""
         groups = self.groups
         gone = {(c.wave, grade) for c in self.calibrations if c.wave in waves for grade in c.grades}
         gone |= {key for key in groups if key[0] in waves}
@@ -171,9 +177,9 @@ class Edition:
             if fallen <= gone:
                 break
             gone |= fallen
-        results = {}
-        for wave, result in self.results.items():
-            if kept := {grade: group for grade, group in result.groups.items() if (wave, grade) not in gone}:
-                results[wave] = replace(result, groups=kept, whole=len(kept) == len(result.groups))
-        calibrations = tuple(c for c in self.calibrations if c not in lost) if results else ()
-        return replace(self, calibrations=calibrations, results=results)
+        left = {}
+        for wave, scored in self.waves.items():
+            if kept := {grade: group for grade, group in scored.groups.items() if (wave, grade) not in gone}:
+                left[wave] = replace(scored, groups=kept, whole=len(kept) == len(scored.groups))
+        calibrations = tuple(c for c in self.calibrations if c not in lost) if left else ()
+        return replace(self, calibrations=calibrations, waves=left)

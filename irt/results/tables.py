@@ -1,0 +1,269 @@
+"""Every published table, declared once. `fit`, releases and docs/tables.md all take them from here."""
+
+from collections.abc import Callable
+from fnmatch import filter as matching
+from typing import NamedTuple
+
+import pandas as pd
+
+from irt.results import of_fit, of_release
+from irt.results.differences import differences
+from irt.results.of_fit import Fitted
+from irt.results.of_release import Summary, stored
+
+
+class PublishedTable(NamedTuple):
+    name: str
+    row: str
+    """What each row describes."""
+    columns: dict[str, str]
+    """The meaning of each column, or of several whose names a key lists.
+
+    A column whose name ends in `?` appears only where it applies, and `*` matches the rest of a name.
+    """
+    of_release: Callable[[Summary], pd.DataFrame] | None = None
+    of_fit: Callable[[Fitted], pd.DataFrame] | None = None
+    stored: bool = False
+    """Whether a programme makes it with `of_fit` when a wave is fitted, and keeps it in the store."""
+    when: str = ""
+    """What it takes for the table to have rows. Without any, such a table is not written."""
+
+    def shaped(self, frame: pd.DataFrame, fill: bool = True) -> pd.DataFrame:
+        """Returns the declared columns in order. With `fill`, those that the frame lacks are added empty."""
+        names = []
+        for name in " ".join(self.columns).split():
+            optional = name.endswith("?") or not fill
+            names += matching(frame.columns, name.removesuffix("?")) if optional else [name]
+        return frame.reindex(columns=names)
+
+    def of(self, summary: Summary) -> pd.DataFrame:
+        assert self.of_release
+        return self.shaped(self.of_release(summary))
+
+
+_GROUP = {"wave grade": "The group"}
+_SCORE = {
+    "theta theta_se": "The ability and its standard error",
+    "scaled_score scaled_se": "The same in scaled points",
+    "level?": "The level, if the scale has `levels`",
+}
+_CONTRAST = {
+    "link_se": "The part of that error which is due to the choice of anchors",
+    "df low high": "The degrees of freedom, and the 95% t interval",
+    "verdict": "`higher` or `lower` if that interval excludes 0, and otherwise `no clear change`",
+}
+
+_TABLES = [
+    PublishedTable(
+        "scores",
+        "student and wave",
+        {
+            "student_id wave grade": "The student and their group",
+            **_SCORE,
+            "status": "`scored`, or the reason why the scores are empty",
+            "form answered": "The student's booklet, and the number of items that they answered",
+        },
+        of_release.scores,
+    ),
+    PublishedTable(
+        "groups",
+        "group",
+        {
+            "wave grade n": "The group and its number of students",
+            "mean sd": "Its latent distribution, which is free of measurement error",
+            "mean_se sd_se": "Their errors, taking the bank and the anchors as right",
+            "link_se": "The linking error of its distance from the reference group",
+            "total_se": "The whole error of that distance. Use this one: the other two overlap",
+            "scaled_mean scaled_sd scaled_mean_se scaled_sd_se scaled_link_se scaled_total_se": "In points",
+            "df": "The degrees of freedom for a t interval on `total_se`",
+        },
+        of_release.groups,
+    ),
+    PublishedTable(
+        "trend",
+        "grade and pair of waves",
+        {
+            "grade from_wave to_wave n_from n_to": "The two groups, which are different students",
+            "change change_se": "The later mean less the earlier in scaled points, and its whole error",
+            **_CONTRAST,
+        },
+        of_release.trend,
+    ),
+    PublishedTable(
+        "growth",
+        "student's score and their next one",
+        {
+            "student_id from_wave to_wave from_grade to_grade": "The student and their two groups",
+            "gain gain_se": "The later scaled score less the earlier, and its whole error",
+            "link_se": "The linking error at the student's own level",
+            "verdict": "`higher` or `lower` if the 95% interval excludes 0, and otherwise `no clear change`",
+        },
+        of_release.growth,
+    ),
+    PublishedTable(
+        "matched_growth",
+        "pair of groups that ten or more students went between",
+        {
+            "from_wave from_grade to_wave to_grade n": "The two groups, and the number of students in both",
+            "gain gain_se": "Their mean gain in scaled points, with a paired error plus linking error",
+            **_CONTRAST,
+        },
+        of_release.matched_growth,
+    ),
+    PublishedTable(
+        "items",
+        "item version",
+        {
+            "item_id version model scores": "The item, its version, its family and the scores it can give",
+            "n": "The number of responses that it was calibrated on",
+            "a a_se b b_se b[0-9]*?": "The slope, and the difficulty or the steps `b1`, `b2` and so on",
+            "c c_se d d_se e e_se": "The lower and upper asymptotes and the asymmetry",
+            "wave field_test": "The wave that calibrated it, and whether it was a field test there",
+            "fixed? gated?": "From `fit`: whether it was held fixed, and whether the fit was gated",
+        },
+        of_release.items,
+    ),
+    PublishedTable(
+        "intervals",
+        "parameter of a calibrated item version",
+        {
+            "item_id version parameter": "The parameter",
+            "estimate low high": "Its estimate and its 95% highest-density interval",
+        },
+        stored("intervals"),
+    ),
+    PublishedTable(
+        "item_fit",
+        "group and item",
+        {
+            "wave grade item_id n": "The group, the item and the number of its answers",
+            "proportion": "The mean score, as a share of the item's range",
+            "rmsd infit outfit": "How far the answers depart from the item's curve",
+            "p flagged": "The test of that misfit, and whether it is both large and significant",
+            "n_checked mean_deviation chi_square df": "The answers checked, their mean gap, and the test",
+        },
+        of_release.item_fit,
+        of_fit.item_fit,
+    ),
+    PublishedTable(
+        "person_fit",
+        "student",
+        {
+            "grade student_id answered": "The student, and the number of items that they answered",
+            "lz p": "A negative lz with a small p marks answers that the student's ability does not explain",
+        },
+        of_fit=of_fit.person_fit,
+    ),
+    PublishedTable(
+        "tests",
+        "group and item",
+        {**_GROUP, "item_id version": "An item version that counts in its scores"},
+        of_release.tests,
+    ),
+    PublishedTable(
+        "anchors",
+        "group and anchor",
+        {
+            "wave grade item_id": "The group and the anchor",
+            "shift": "How much its difficulty moved, in logits",
+            "status": "`kept` or `dropped`",
+            "against": "What it was compared with: `bank`, or another grade of the wave",
+            "gap p_value": "The RMS gap between its two curves, and the test of their difference",
+        },
+        stored("anchors"),
+    ),
+    PublishedTable(
+        "gates",
+        "finding",
+        {
+            "wave gate": "The wave, and the gate's name",
+            "value limit verdict": "What it measured, its limit, and `pass`, `warn` or `block`",
+            "detail": "What was found, and what to do",
+            "stage waiver": "The stage that measured it, and the reason given if it was waived",
+            "grade item file part": "Its scope, where `part` is a form, a school, a fit or an earlier wave",
+        },
+        of_release.gates,
+    ),
+    PublishedTable(
+        "raw_to_scale",
+        "booklet and raw score",
+        {
+            "wave grade booklet raw_score": "The booklet and the raw score, for marking by hand",
+            **_SCORE,
+            "items": "The booklet's items",
+        },
+        of_release.raw_to_scale,
+    ),
+    PublishedTable(
+        "set_aside",
+        "delivered row that counts in no score",
+        {
+            "student_id wave grade": "The student and their group",
+            "reason": "`duplicate`, `corrected` or `other attempt`",
+            "file delivery_id row": "Where the row is",
+        },
+        of_release.set_aside,
+    ),
+    PublishedTable(
+        "differences",
+        "student who differs from the release that this one was made from. A new wave is left out",
+        {
+            "student_id wave change": "The student, and whether they were `added`, `removed` or `changed`",
+            "old_grade new_grade old_theta new_theta old_scaled_score new_scaled_score": "Before and after",
+            "old_level new_level old_status new_status": "Before and after",
+        },
+        lambda summary: differences(summary.parent, summary.edition),
+    ),
+    PublishedTable(
+        "dif",
+        "group, value of an attribute and item",
+        {
+            "wave grade attribute item_id": "The group, the attribute and the item",
+            "reference focal n_reference n_focal": "The commonest value, the one compared, and their counts",
+            "delta p category": "Mantel-Haenszel's delta, its test, and the ETS class from A to C",
+        },
+        stored("dif"),
+        of_fit.dif,
+        stored=True,
+        when="`attributes`",
+    ),
+    PublishedTable(
+        "plausible_values",
+        "calibrated student and draw",
+        {
+            "student_id wave grade draw": "The student, their group, and the draw's number",
+            "theta scaled": "A draw of their ability, and the same in scaled points",
+        },
+        of_release.plausible_values,
+        of_fit.plausible_values,
+        stored=True,
+        when="`plausible_values`",
+    ),
+    PublishedTable(
+        "predictive",
+        "Bayesian p-value",
+        {
+            **_GROUP,
+            "statistic item_id other_item_id student_id": "The statistic, and any items or student it is of",
+            "observed expected low high": "Its value, and the mean and central 95% of its replicates",
+            "p": "The share of replicates above the observed value",
+        },
+        stored("predictive"),
+        of_fit.predictive,
+        stored=True,
+        when="`predictive_draws`",
+    ),
+]
+TABLES = {table.name: table for table in _TABLES}
+
+
+def release_tables(summary: Summary) -> dict[str, pd.DataFrame]:
+    """Makes every table that a release of this edition holds."""
+    made = {table.name: table.of(summary) for table in _TABLES if table.of_release}
+    return {name: frame for name, frame in made.items() if len(frame) or not TABLES[name].when}
+
+
+def fit_table(name: str, fitted: Fitted) -> pd.DataFrame:
+    table = TABLES[name]
+    assert table.of_fit
+    return table.shaped(table.of_fit(fitted)).drop(columns="wave", errors="ignore")
