@@ -15,6 +15,8 @@ from irt.scoring.scale import rounded
 from irt.scoring.settings import PinnedScale
 from irt.tables import items_table
 
+_RELIED_ON = "student_id wave grade theta theta_se scaled_score scaled_se level status answered delivery_id"
+
 
 @dataclass(frozen=True, eq=False)
 class Summary:
@@ -66,7 +68,9 @@ class Summary:
         return checks
 
     def of_waves(self, name: str) -> pd.DataFrame:
-        return stacked((wave, self.edition.waves[wave].tables[name]) for wave in self.waves)
+        """It has the columns that the makers rely on even if every wave is withdrawn."""
+        table = stacked((wave, self.edition.waves[wave].tables[name]) for wave in self.waves)
+        return table if len(table) else pd.DataFrame(columns=_RELIED_ON.split())
 
     def of_calibrations(self, name: str) -> pd.DataFrame:
         own = [c for wave in self.waves for c in self.edition.calibrations if c.wave == wave]
@@ -156,10 +160,7 @@ def plausible_values(summary: Summary) -> pd.DataFrame:
 
 
 def raw_to_scale(summary: Summary) -> pd.DataFrame:
-    table = summary.of_waves("conversions")
-    return _with_whole_scores(
-        summary, table if len(table) else pd.DataFrame(columns=["scaled_score", "level"])
-    )
+    return _with_whole_scores(summary, summary.of_waves("conversions"))
 
 
 def set_aside(summary: Summary) -> pd.DataFrame:
