@@ -11,7 +11,9 @@ from irt.files.text import canonical, fold, keyword
 from irt.models import BinaryModel, PolytomousModel
 from irt.settings import Settings
 
-ROLES = ("student_id", "subject", "wave", "grade", "form", "attempt", "item_id", "response")
+# These roles describe a student. They are stored as attributes under their own names.
+DESCRIBING = ("name", "school", "class", "weight")
+ROLES = ("student_id", "subject", "wave", "grade", "form", "attempt", "item_id", "response", *DESCRIBING)
 
 
 def _as_list(value: object) -> object:

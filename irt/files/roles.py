@@ -11,7 +11,7 @@ from irt.errors import InputError
 from irt.files.answers import LABELS, Answers
 from irt.files.formats import read_table
 from irt.files.limits import require_within
-from irt.files.reading import ROLES, Reading
+from irt.files.reading import DESCRIBING, ROLES, Reading
 from irt.files.table import Source, Table, rewritten
 from irt.files.text import (
     NUMBER_WITH_POINT,
@@ -49,6 +49,7 @@ _REFUSED = {
         (_NO_LABEL, "the wave is missing."),
         (FORMATTED_YEAR, FORMATTED_YEAR_CAUSE),
     ),
+    "weight": ((r".*[^0-9.,eE+-].*|-.*", "the weight must be a number that is not negative."),),
     "attempt": (
         (
             r".*[^0-9T:. -].*|[0-9]{1,2}[.-].*",
@@ -64,7 +65,7 @@ def read_responses(source: Source, rules: Reading, item_ids: Collection[str] = (
     table = read_table(source, expect, rules.encoding, rules.sheet)
     if table.cells.empty:
         raise InputError(f"{table.name} has no rows below its header.")
-    roles = _find_roles(table, rules)
+    roles = _find_roles(table, rules, item_ids)
     if ("item_id" in roles) != ("response" in roles):
         lacking = "response" if "item_id" in roles else "item_id"
         raise InputError(f"{table.name} looks like a long file, but {missing_role(table, lacking)}")
@@ -74,7 +75,8 @@ def read_responses(source: Source, rules: Reading, item_ids: Collection[str] = (
 def unclaimed(table: Table, rules: Reading) -> list[str]:
     """The columns that no role or setting claims. In a wide file they may be items."""
     # A column that bears a role's name while another plays the role is no item either.
-    taken = {keyword(name) for name in (*table.roles.values(), *ROLES, *rules.ignore, *rules.attributes)}
+    taken = {keyword(name) for name in (*table.roles.values(), *rules.ignore, *rules.attributes)}
+    taken |= {*ROLES} - {*DESCRIBING} | {*table.roles}
     return [column for column in table.cells if keyword(column) not in taken]
 
 
@@ -85,9 +87,11 @@ def missing_role(table: Table, role: str) -> str:
     )
 
 
-def _find_roles(table: Table, rules: Reading) -> dict[str, str]:
+def _find_roles(table: Table, rules: Reading, item_ids: Collection[str]) -> dict[str, str]:
     # An attribute keeps its role, or DIF by grade would pool the grades.
     claimed = {keyword(name) for name in (*rules.columns.values(), *rules.ignore)}
+    # An item may be called `name`, and a `weight` among the attributes is no sampling weight.
+    claimed |= {*map(keyword, item_ids)} & {*DESCRIBING} | {*map(keyword, rules.attributes)} & {"weight"}
     roles = {}
     for role in ROLES:
         names = [rules.columns[role]] if role in rules.columns else []
@@ -121,7 +125,11 @@ def gather(table: Table, columns: Sequence[str], attributes: Iterable[str]) -> A
         return pd.DataFrame(text, pd.RangeIndex(len(first)))
 
     sittings = texts(labels).assign(row=table.cells.index[first].astype(int), rows=counts)
-    kept = texts({column: table.cells[column].array for column in filter(None, map(table.find, attributes))})
+    named = filter(None, map(table.find, attributes))
+    about = {column: table.cells[column].array for column in named if keyword(column) not in table.roles}
+    kept = texts(
+        {role: _labels(table, role, table.roles[role]) for role in DESCRIBING if role in table.roles} | about
+    )
     return Answers(table.name, sittings, kept, tuple(columns), vocabulary, codes, table.long, cell_rows)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from irt.errors import InputError
 from irt.files.answers import Answers
 from irt.files.limits import require_within
-from irt.files.reading import Reading
+from irt.files.reading import DESCRIBING, Reading
 from irt.files.roles import gather, missing_role, read_responses, require_column, unclaimed
 from irt.files.table import Source, Table
 from irt.files.text import canonical, fold, keyword, listing, points
@@ -37,7 +37,7 @@ class Dataset:
     students: pd.DataFrame
     """In the file's order: student_id, wave, grade, group, form, file, row, status, calibrated."""
     attributes: pd.DataFrame
-    """The columns that were left out, as text."""
+    """The columns that describe the students or were left out, as text."""
     responses: Responses
     """The marks that are calibrated. `scoring` holds those that count in the scores."""
     scoring: Responses
@@ -81,7 +81,8 @@ def read_dataset(
     responses = read_responses(source, rules, item_ids)
     for role, name in rules.columns.items():
         require_column(responses, name, role)
-    answers = _gather(_with_ids(responses, rules, notes), rules, table, known, notes)
+    responses = _with_ids(responses, rules, notes)
+    answers = _gather(responses, rules, table, known, notes)
     entries = _entries(answers, rules, table, known, notes)
     deliveries = [Delivery(answers)]
     marked: list[Group] = []
@@ -101,7 +102,9 @@ def read_dataset(
         )
     for note in notes:
         log.info(note)
-    dataset = _pooled(marked, entries, rules, by_wave=group is None, notes=notes)
+    unread = {*answers.columns, *(responses.roles[role] for role in responses.roles.keys() - {*DESCRIBING})}
+    about = responses.cells.drop(columns=list(unread), errors="ignore").loc[answers.sittings["row"]]
+    dataset = _pooled(marked, entries, about.astype("str"), rules, by_wave=group is None, notes=notes)
     if not dataset.students["calibrated"].any():
         raise InputError(f"{answers.source} holds no answers to any item that counts.")
     return dataset
@@ -133,7 +136,7 @@ def _gather(
         reasons = listing((f"{name} ({reason})" for name, reason in left_out.items()), 30)
         notes.append(f"Left out as no items: {reasons}.")
     columns = [name for name in others if name not in left_out]
-    answers = gather(responses, columns, [*rules.attributes, *left_out, *rules.ignore])
+    answers = gather(responses, columns, rules.attributes)
     sittings = answers.sittings
     if "student_id" not in responses.roles:
         sittings["student_id"] = np.arange(1, len(sittings) + 1).astype(str)
@@ -221,14 +224,19 @@ def _with_scores(entry: Entry, values: set[str], answers: Answers, column: int, 
 
 
 def _pooled(
-    marked: list[Group], columns: Iterable[Entry | None], rules: Reading, by_wave: bool, notes: list[str]
+    marked: list[Group],
+    columns: Iterable[Entry | None],
+    attributes: pd.DataFrame,
+    rules: Reading,
+    by_wave: bool,
+    notes: list[str],
 ) -> Dataset:
     students = pd.concat([group.students.assign(wave=group.wave, grade=group.grade) for group in marked])
     students["group"] = students["grade"]
     if by_wave and len({group.wave for group in marked}) > 1:
         one_grade = len({group.grade for group in marked}) == 1
         students["group"] = students["wave"] if one_grade else students["wave"] + " " + students["grade"]
-    order = np.argsort(students["row"].to_numpy())
+    order = np.argsort(students["sitting"].to_numpy())
     presented = {entry for group in marked for entry in group.entries}
     entries = [entry for entry in columns if entry and entry in presented]
     place = {entry.item_id: column for column, entry in enumerate(entries)}
@@ -245,7 +253,7 @@ def _pooled(
     about = ["student_id", "wave", "grade", "group", "form", "file", "row", "status", "calibrated"]
     return Dataset(
         students[about].iloc[order].reset_index(drop=True),
-        pd.concat([group.attributes for group in marked]).iloc[order].reset_index(drop=True),
+        attributes.take(students["sitting"].iloc[order]).reset_index(drop=True),
         Responses(specs, calibration),
         Responses(specs, scoring).of_items(
             {entry.item_id for entry in entries if entry.role != "field-test"}

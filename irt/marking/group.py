@@ -2,12 +2,15 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from irt.errors import InputError
+from irt.files.text import canonical, points
 from irt.marking.item_table import Entry
 from irt.models.item import ItemSpec
 from irt.responses import MISSING, Responses
@@ -25,6 +28,7 @@ class Group:
     students: pd.DataFrame
     """Sorted by student_id, with form, file, row, delivery, arrival, batch, answered, status, calibrated."""
     attributes: pd.DataFrame
+    """Text for each student: `school` and `class` where known, and each attribute. "" is unknown."""
     entries: tuple[Entry, ...]
     """The items that were presented to someone and that measure, in natural order."""
     items: tuple[ItemSpec, ...]
@@ -38,9 +42,42 @@ class Group:
     left_out: tuple[Entry, ...] = ()
     """Items that were answered but are excluded or credit everyone."""
     not_reached_is_wrong: bool = True
+    personal: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    """`name` and `weight` as text. They are kept apart so that nothing compares students by them."""
+    positions: dict[str, dict[str, int]] = field(default_factory=dict)
+    """For each form that forms.csv lists, each item's place on the paper, counted from 1."""
 
     def __len__(self) -> int:
         return len(self.students)
+
+    @property
+    def names(self) -> np.ndarray:
+        """str[student], with "" for a name that is unknown."""
+        return self.personal["name"].to_numpy() if "name" in self.personal else np.full(len(self), "", object)
+
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        """float[student], or None if nobody has a weight. Only a student without a score may lack one."""
+        if "weight" not in self.personal:
+            return None
+        codes, texts = pd.factorize(self.personal["weight"].map(canonical))
+        if not any(texts):
+            return None
+        weights = np.array([points(text) for text in texts], float)[codes]
+        if len(lacking := self.students[~(weights >= 0) & (self.students["status"] == SCORED)]):
+            raise InputError(
+                f"{lacking['file'].iloc[0]}, row {lacking['row'].iloc[0]}: this student has no weight of 0 "
+                f"or more, although others in the grade do ({len(lacking):,} such students). Give each one."
+            )
+        return np.nan_to_num(weights)
+
+    def described(self, about: pd.DataFrame) -> Self:
+        """Returns the group with these roles and attributes, a row for each student. "" changes nothing."""
+        attributes, personal = self.attributes.copy(), self.personal.reindex(self.students.index)
+        for name, texts in about.set_axis(self.students.index).fillna("").items():
+            frame = personal if name in ("name", "weight") and name not in attributes else attributes
+            frame[name] = texts.where(texts != "", frame.get(name, ""))
+        return replace(self, attributes=attributes, personal=personal)
 
     @property
     def roles(self) -> dict[str, str]:

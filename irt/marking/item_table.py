@@ -38,6 +38,9 @@ class Entry:
     options: tuple[str, ...] = ()
     """Every answer that can be given, where the table limits them."""
     role: str = "scored"
+    domain: str = ""
+    passage: str = ""
+    """The text or stem that it shares with other items."""
 
     @property
     def measures(self) -> bool:
@@ -70,6 +73,7 @@ def read_item_table(source: Source) -> ItemTable:
     table = read_table(source, expect=(*FIELDS, *ID_HEADERS))
     columns = {field: table.find(field) for field in FIELDS} | {"item_id": table.require(*ID_HEADERS)}
     require_no_misspelling(table, columns, _MISNAMED)
+    columns |= {field: table.find(field) for field in ("domain", "passage")}
     seen: dict[tuple[str, str], tuple[int, Entry]] = {}
     for row, cells in table.records(columns):
         try:
@@ -108,6 +112,8 @@ def _entry(cells: dict[str, str]) -> Entry:
         key=_answers(cells["key"]),
         options=_answers(cells["options"]),
         role=_choice("role", cells["role"], ITEM_ROLES) or "scored",
+        domain=label(cells["domain"]) if canonical(cells["domain"]) else "",
+        passage=label(cells["passage"]) if canonical(cells["passage"]) else "",
     )
     entry.spec(Reading())
     if entry.key and len(entry.scores) > 2:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from irt.errors import InputError
 from irt.files.limits import require_within
-from irt.files.reading import Reading
-from irt.files.text import SPREADSHEET_ERROR, canonical, listing, points, spell_scores
+from irt.files.reading import DESCRIBING, Reading
+from irt.files.text import SPREADSHEET_ERROR, canonical, keyword, listing, points, spell_scores
 from irt.labels import natural_key
 from irt.marking.booklets import Booklet
 from irt.marking.group import (
@@ -30,7 +30,7 @@ _REPEATS_OF_A_MARK = 5
 _CODED = {"omitted": OMITTED, "not_reached": NOT_REACHED, "not_presented": NOT_PRESENTED}
 # The vocabulary of a group starts with two empty texts: no such cell, and an empty cell.
 _NO_CELL, _EMPTY_CELL = 0, 1
-_ABOUT_STUDENTS = ["student_id", "form", "file", "row", "delivery", "arrival", "batch"]
+_ABOUT_STUDENTS = ["student_id", "form", "file", "row", "delivery", "arrival", "batch", "sitting"]
 # A fault is the student and the item at which marking must stop, and the cause.
 _Fault = tuple[int, int, str] | None
 
@@ -49,7 +49,10 @@ def mark(booklets: Sequence[Booklet], rules: Reading) -> Group:
         outcomes[:, item] = _mark_item(given[:, item], vocabulary, entry, rules)
     answered = (outcomes[:, [entry.role != "field-test" for entry in place]] >= 0).sum(axis=1)
     statuses = pd.Index([NO_ANSWERS, TOO_FEW_ANSWERS, SCORED])
-    attributes = [booklet.answers.attributes.iloc[booklet.roll["sitting"].to_numpy()] for booklet in booklets]
+    about = _about(booklets).take(order).reset_index(drop=True)
+    personal = about.columns.intersection(
+        ["name"] if "weight" in map(keyword, rules.attributes) else ["name", "weight"]
+    )
     subject, wave, grade = roll[["subject", "wave", "grade"]].iloc[0]
     group = Group(
         subject,
@@ -63,7 +66,8 @@ def mark(booklets: Sequence[Booklet], rules: Reading) -> Group:
             status=statuses.take((answered > 0).astype(int) + (answered >= rules.min_answers)),
             calibrated=answered >= max(rules.min_answers, rules.min_answers_to_calibrate),
         ),
-        attributes=pd.concat(attributes).fillna("").take(order).reset_index(drop=True),
+        attributes=about.drop(columns=personal),
+        personal=about[personal],
         entries=tuple(place),
         items=tuple(entry.spec(rules) for entry in place),
         outcomes=outcomes,
@@ -80,6 +84,16 @@ def mark(booklets: Sequence[Booklet], rules: Reading) -> Group:
         column = headed.index(entry) if entry in headed else None
         raise InputError(f"{booklets[batch].answers.where(sitting, column)}: {cause}")
     return group
+
+
+def _about(booklets: Sequence[Booklet]) -> pd.DataFrame:
+    """Stacks the attributes. An older delivery may have stored the role `school` as `School`."""
+    frames = [booklet.answers.attributes.take(booklet.roll["sitting"]) for booklet in booklets]
+    named = [
+        own.rename(columns=lambda name: keyword(name) if keyword(name) in DESCRIBING else name)
+        for own in frames
+    ]
+    return pd.concat(named).fillna("")
 
 
 def _by_id(entries: set[Entry]) -> tuple[Entry, ...]:

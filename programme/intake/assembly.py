@@ -1,6 +1,7 @@
 """All deliveries of one subject and wave, as marked groups."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -52,6 +53,11 @@ def assemble(
     if rules.shared_ids is None:
         require_ids_name_items(wave, booklets, earlier or {})
     groups = {grade: mark(own, rules) for grade, own in booklets.items()}
+    for grade, group in groups.items():
+        papers = {
+            form: catalogue.positions(subject, wave, grade, form) for form in group.students["form"].unique()
+        }
+        groups[grade] = replace(group, positions={form: own for form, own in papers.items() if own})
     return MarkedGroups(groups, roll.loc[roll["reason"] != "", _SET_ASIDE].reset_index(drop=True))
 
 

@@ -8,6 +8,7 @@ from typing import Self
 from irt.errors import InputError
 from irt.files.reading import Reading
 from irt.files.text import fold, listing
+from irt.labels import natural_key
 from irt.marking.item_table import FIELDS, ItemTable, read_item_table
 from irt.marking.sittings import require_one_spelling
 from programme.hashing import digest
@@ -37,6 +38,14 @@ class Catalogue:
         )
         reached = {self.items.find(name, subject) for name in (*columns, *(item_id for *_, item_id in slots))}
         return digest(sorted([getattr(entry, name) for name in FIELDS] for entry in reached if entry), slots)
+
+    def positions(self, subject: str, wave: str, grade: str, form: str) -> dict[str, int]:
+        """Each item's place on a paper that forms.csv lists: by its column's number, or else by its row."""
+        slots = list(self.forms.paper(subject, wave, grade, form).values())
+        if any(fold(slot.column) != fold(slot.item_id) for slot in slots):
+            slots.sort(key=lambda slot: natural_key(slot.column))
+        entries = (self.items.find(slot.item_id, subject) for slot in slots)
+        return {entry.item_id: place for place, entry in enumerate(entries, 1) if entry}
 
     def with_roles(self, subject: str, roles: Mapping[str, str]) -> Self:
         """An item that is scored today keeps the role that it had in an earlier wave."""

@@ -12,7 +12,7 @@ from tests.intake.exams import item_ids, marks, scored
 POSITIONS = [f"Q{number}" for number in range(1, 31)]
 
 
-@pytest.mark.parametrize("name", ["total", "school", "booklet"])
+@pytest.mark.parametrize("name", ["total", "booklet"])
 def test_a_programme_stops_at_a_column_that_it_does_not_know(folder, name):
     frame = scored().assign(**{name: 1})
     with pytest.raises(InputError, match=f"not in items.csv: {name}.*`ignore:`"):

@@ -42,7 +42,7 @@ def test_init_drafts_a_programme_that_takes_its_own_files(folder, vertiscale):
     assert "total (by its name)" in outcome.out
     assert drafted(new)["scores"].to_dict() == dict.fromkeys(item_ids(11), "0 1") | {"M112": "0 2"}
     rules = load_rules(new)
-    assert (rules.ignore, rules.attributes, rules.encoding) == (("lunch", "total"), ("school",), "cp932")
+    assert (rules.ignore, rules.attributes, rules.encoding) == (("lunch", "total"), (), "cp932")
     assert vertiscale("check", new, *files).status == 0
 
 
