@@ -17,6 +17,13 @@ class Unavailable(InputError):
     """Something that is needed is busy or does not answer, so trying again may succeed."""
 
 
+def all_of(problems: Sequence[InputError], most: int = 20) -> InputError:
+    """Returns one error that lists these, a line each, so that a user can mend them all at once."""
+    lines = list(dict.fromkeys(line for problem in problems for line in str(problem).splitlines()))
+    more = [f"There are {len(lines) - most:,} more problems."] if len(lines) > most else []
+    return InputError("\n".join([*lines[:most], *more]))
+
+
 class Blocked(Exception):
     """A gate refused the result (exit status 3)."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from irt.errors import InputError
 from irt.files.answers import Answers
-from irt.files.reading import codec_name
+from irt.files.layout import codec_name
 from irt.files.text import fold, label
 from programme.bank import with_starting_bank
 from programme.hashing import file_hash

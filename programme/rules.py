@@ -14,7 +14,8 @@ from data_checks.expectations import Expectation
 from data_checks.limits import DataLimits
 from irt.checking.limits import FitLimits
 from irt.errors import InputError
-from irt.files.reading import Names, Reading
+from irt.files.layout import Layout, Names
+from irt.files.reading import Reading
 from irt.files.text import label
 from irt.inference.options import ConvergenceLimits, Options, Sampler
 from irt.inference.priors import Priors
@@ -27,6 +28,7 @@ from irt.scoring.settings import Scale
 from irt.settings import Settings
 
 RULES_FILE = "programme.yaml"
+_ON_READING = {*Layout.model_fields, "sources"} - {"columns", "ignore", "attributes"}
 
 
 class Limits(FitLimits, LinkLimits, DataLimits, ConvergenceLimits):
@@ -118,7 +120,7 @@ class Rules(Reading):
 
     def marking(self) -> dict[str, Any]:
         """What turns stored answers into marks."""
-        return self.model_dump(mode="json", include=set(Reading.model_fields) - {"encoding", "sheet"})
+        return self.model_dump(mode="json", include=set(Reading.model_fields) - _ON_READING)
 
     def scoring(self, grades: Iterable[str]) -> dict[str, Any]:
         """What turns the marks of these grades into scores and levels."""
@@ -185,7 +187,7 @@ def load_rules(folder: str | Path) -> Rules:
     return Rules.checked(settings or {}, path)
 
 
-def _inline(value: object) -> str:
+def inline(value: object) -> str:
     # Inside a list YAML writes any value on one line, and without an end-of-document mark.
     text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**20)
     return text.strip()[1:-1]
@@ -198,10 +200,10 @@ def rules_text(**settings: Any) -> str:
 
     def setting(name: str, example: object = None) -> str:
         if name in given:
-            return f"{name}: {_inline(given[name])}"
+            return f"{name}: {inline(given[name])}"
         if example is None and isinstance(defaults[name], dict) and len(defaults[name]) > 3:
-            return "\n".join([f"# {name}:", *(f"#   {k}: {_inline(v)}" for k, v in defaults[name].items())])
-        return f"# {name}: {_inline(defaults[name] if example is None else example)}"
+            return "\n".join([f"# {name}:", *(f"#   {k}: {inline(v)}" for k, v in defaults[name].items())])
+        return f"# {name}: {inline(defaults[name] if example is None else example)}"
 
     template = files("programme").joinpath("rules.yaml.jinja").read_text(encoding="utf-8")
     return jinja2.Template(template, keep_trailing_newline=True).render(setting=setting)

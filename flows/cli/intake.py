@@ -7,10 +7,15 @@ import typer
 
 from flows.cli.arguments import Folder, Wave
 from flows.cli.options import Columns, Ignore
-from irt.errors import Blocked, InputError
+from irt.errors import Blocked
 from irt.gates import blocking
 
-Encoding = Annotated[str | None, typer.Option(help="Of the response files, such as cp932.")]
+Encoding = Annotated[
+    str | None, typer.Option(help="The encoding of files that are not UTF-8, such as cp932.")
+]
+Grade = Annotated[str | None, typer.Option(help="The grade, for files that have no grade column.")]
+Subject = Annotated[str | None, typer.Option(help="The subject, for files that do not say.")]
+_LINES_SHOWN = 100
 
 
 def init(
@@ -19,65 +24,73 @@ def init(
     more_files: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="FILE")] = None,
     files: Annotated[
         list[Path] | None,
-        typer.Option("--from", metavar="FILE...", help="Response files to draft items.csv from."),
+        typer.Option("--from", metavar="FILE...", help="Response files to draft the programme from."),
     ] = None,
     column: Columns = None,
     ignore: Ignore = None,
     encoding: Encoding = None,
     wave: Wave = None,
+    grade: Grade = None,
+    subject: Subject = None,
 ) -> None:
-    """Start a programme, or add the new items in some files to an existing one."""
-    from irt.files.reading import Reading, codec_name, parse_columns
-    from irt.files.text import listing
-    from programme.intake import draft_items, write_draft
-    from programme.rules import load_rules, rules_text
+    """Start a programme, or add the new layouts and items of some files to an existing one."""
+    from irt.files.layout import codec_name, merged_settings
+    from irt.files.reading import parse_columns
+    from programme.intake.drafting import draft_programme, open_problems, write_draft
+    from programme.intake.sources import add_sources, draft_sources, shared_settings, sources_text
+    from programme.programme import disk_errors
+    from programme.rules import RULES_FILE, Rules, inline, load_rules, rules_text
 
-    rules_file = folder / "programme.yaml"
+    paths, rules_file = [*(files or ()), *(more_files or ())], folder / RULES_FILE
     is_new = not rules_file.exists()
-    rules = Reading() if is_new else load_rules(folder)
-    settings: dict[str, Any] = {
-        "columns": {**rules.columns, **parse_columns(column)},
-        "ignore": tuple(dict.fromkeys((*rules.ignore, *(ignore or ())))),
-        "encoding": encoding or rules.encoding,
+    options = {
+        "columns": parse_columns(column),
+        "ignore": tuple(ignore or ()),
+        "encoding": encoding and codec_name(encoding),
     }
-    codec_name(settings["encoding"])
-    draft = draft_items(
-        folder, [*(files or ()), *(more_files or ())], rules.model_copy(update=settings), wave
-    )
-    settings["ignore"] += tuple(draft.left_out)
-    settings["attributes"] = (*rules.attributes, *draft.attributes)
-    changed = {name: value for name, value in settings.items() if value != getattr(rules, name)}
-    try:
+    stated: dict[str, Any] = {name: value for name, value in options.items() if value}
+    rules = Rules() if is_new else load_rules(folder)
+    draft = draft_programme(folder, paths, rules.merged(stated), wave, grade, subject)
+    _print_report(draft.report)
+    with disk_errors():
         (folder / "inbox").mkdir(parents=True, exist_ok=True)
-        lacking = write_draft(folder, draft)
         if is_new:
-            rules_file.write_text(rules_text(**changed), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{error.filename} cannot be written: {error.strerror}.") from None
-    if is_new:
-        print(f"Wrote {rules_file}.")
-    if files or more_files or draft.values:
+            settings = merged_settings(stated, shared_settings(draft.layouts))
+            settings |= {"codes": {"not_presented": list(draft.absences)}} if draft.absences else {}
+            rules_file.write_text(rules_text(**settings), encoding="utf-8")
+            print(
+                f"Wrote {rules_file}.",
+                *(f"  {name}: {inline(value)}" for name, value in settings.items() if value),
+                sep="\n",
+            )
+        elif rules.merged(stated) != rules:
+            draft.layouts = {path: merged_settings(stated, own) for path, own in draft.layouts.items()}
+        if sources := draft_sources(draft.layouts, rules.sources):
+            done = f"Added to `sources:` in {rules_file}:" if add_sources(rules_file, sources) else ""
+            print(
+                done or f"Add these lines to `sources:` in {rules_file}:",
+                sources_text(sources),
+                sep="\n",
+                end="",
+            )
+        advice = [*write_draft(folder, draft, load_rules(folder)), *draft.advice()]
+    if paths or draft.items:
         print(
-            f"Added {len(draft.values)} items to {folder / 'items.csv'}. Review them before `vertiscale run`."
+            f"Added {len(draft.items)} items to {folder / 'items.csv'}. Review them before `vertiscale run`."
         )
     else:
         print(f"List the items in {folder / 'items.csv'}, or draft them by adding --from FILE.")
-    if draft.left_out:
-        reasons = listing((f"{name} ({reason})" for name, reason in draft.left_out.items()), 30)
-        print(f"Left out as no items{', and listed under `ignore:`' if is_new else ''}: {reasons}.")
-    if draft.attributes:
-        print(
-            f"Kept for the data checks{', under `attributes:`' if is_new else ''}: "
-            f"{listing(draft.attributes)}."
-        )
-    for note in draft.notes():
-        print(note)
-    if lacking:
-        print(f"The new items need {listing(lacking)}, for which items.csv has no column. Add it.")
-    if changed and not is_new:
-        print(
-            f"{rules_file} is unchanged. Update {listing(f'`{name}:`' for name in changed)} there yourself."
-        )
+    for line in advice:
+        print(line)
+    if paths and (problems := open_problems(folder, paths, wave, grade, subject)):
+        print(f"Still to settle before `vertiscale run`:\n{problems}")
+
+
+def _print_report(lines: list[str]) -> None:
+    for line in lines[:_LINES_SHOWN]:
+        print(line)
+    if len(lines) > _LINES_SHOWN:
+        print(f"And {len(lines) - _LINES_SHOWN:,} more lines. Give fewer files to see them.")
 
 
 def check(

@@ -11,10 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from irt.files.text import canonical, fold
+from irt.files.table import located
+from irt.files.text import canonical, fold, spelling
 
 LABELS = ("student_id", "subject", "wave", "grade", "form", "attempt")
 _CODE = np.dtype("<u2")
+_FEW_CELLS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,12 @@ class Answers:
     codes: np.ndarray
     """uint16[sitting, column], into `vocabulary`."""
     long: bool = False
+    sheets: tuple[str, ...] = ()
+    """The sheets that were read, if there are several. `row` then counts on from sheet to sheet."""
+    exact: bool = True
+    """False if it was stored before answers were compared by `spelling`. It then keeps the marks it had."""
+    notes: tuple[str, ...] = ()
+    """What the file holds that was left out."""
     cell_rows: np.ndarray | None = field(default=None, repr=False)
     """A long file's row for each code, or 0. It only sharpens messages, so it is not stored."""
 
@@ -50,37 +58,43 @@ class Answers:
 
     def where(self, sitting: int, column: int | None = None) -> str:
         row = 0 if self.cell_rows is None or column is None else self.cell_rows[sitting, column]
-        if self.long and not row:
-            return f"{self.source}, the student who starts in row {self.sittings['row'].iloc[sitting]}"
-        return f"{self.source}, row {row or self.sittings['row'].iloc[sitting]}"
+        file, number = located(self.source, self.sheets, row or self.sittings["row"].iloc[sitting])
+        return (
+            f"{file}, the student who starts in row {number}"
+            if self.long and not row
+            else f"{file}, row {number}"
+        )
 
     def fingerprints(self, sittings: np.ndarray | slice = slice(None)) -> np.ndarray:
         """A hash of each sitting's answers that ignores spelling and column order; 0 for a blank sheet."""
-        spellings = [canonical(answer) for answer in self.vocabulary]
+        spellings = list(map(spelling if self.exact else canonical, self.vocabulary))
         values, filled = _hashes(spellings), np.array(spellings, object) != ""
         codes = self.codes[sittings]
+        columns = _hashes(map(fold, self.columns))
+        if len(codes) * len(columns) < _FEW_CELLS:
+            return (_mixed(values[codes] ^ columns) * filled[codes]).sum(axis=1, dtype=np.uint64)
         total = np.zeros(len(codes), np.uint64)
-        for place, column in enumerate(_hashes(map(fold, self.columns))):
+        for place, column in enumerate(columns):
             total += (_mixed(values ^ column) * filled)[codes[:, place]]
         return total
 
     def digest(self) -> str:
         """The hash is equal for the same content under any file name, in any order of rows and columns."""
-        rows = self.sittings[list(LABELS)].assign(answers=self.fingerprints())
-        table = pa.Table.from_pandas(rows, preserve_index=False)
-        lines = pc.binary_join_element_wise(*(column.cast(pa.string()) for column in table.columns), "\x1f")
+        columns = [*(self.sittings[name].array for name in LABELS), self.fingerprints()]
+        lines = pc.binary_join_element_wise(*(pa.array(own).cast(pa.string()) for own in columns), "\x1f")
         text = [*sorted(map(fold, self.columns)), *lines.sort().to_pylist()]
         return hashlib.sha256("\x1e".join(text).encode()).hexdigest()
 
     def header(self) -> str:
         """The store keeps this text beside the rows of `to_arrow`."""
         names = {"columns": self.columns, "vocabulary": self.vocabulary, "attributes": list(self.attributes)}
-        return json.dumps({**names, "long": self.long}, ensure_ascii=False)
+        about = {"long": self.long, "sheets": self.sheets, "exact": self.exact, "notes": self.notes}
+        return json.dumps(names | about, ensure_ascii=False)
 
     def to_arrow(self) -> pa.Table:
         """One row a sitting, in a schema that does not depend on the file."""
-        columns = {name: pa.array(self.sittings[name], pa.int64()) for name in ("row", "rows")}
-        columns |= {name: pa.array(self.sittings[name]).cast(pa.string()) for name in LABELS}
+        columns = {name: pa.array(self.sittings[name].array, pa.int64()) for name in ("row", "rows")}
+        columns |= {name: pa.array(self.sittings[name].array).cast(pa.string()) for name in LABELS}
         steps = np.arange(len(self) + 1)
         attributes = pa.array(self.attributes.to_numpy(object).ravel(), pa.string())
         columns["attributes"] = pa.LargeListArray.from_arrays(steps * self.attributes.shape[1], attributes)
@@ -114,6 +128,9 @@ class Answers:
             tuple(names["vocabulary"]),
             codes.reshape(len(rows), width),
             names["long"],
+            tuple(names.get("sheets", ())),
+            names.get("exact", False),
+            tuple(names.get("notes", ())),
         )
 
 

@@ -1,27 +1,16 @@
 """The settings that say how response files are read and marked."""
 
-import codecs
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from irt.errors import InputError
-from irt.files.text import canonical, fold, keyword
+from irt.files.layout import Layout, Names, checked_roles, matched
+from irt.files.text import canonical, fold
 from irt.models import BinaryModel, PolytomousModel
 from irt.settings import Settings
-
-# These roles describe a student. They are stored as attributes under their own names.
-DESCRIBING = ("name", "school", "class", "weight")
-ROLES = ("student_id", "subject", "wave", "grade", "form", "attempt", "item_id", "response", *DESCRIBING)
-
-
-def _as_list(value: object) -> object:
-    return () if value is None else (value,) if isinstance(value, str | int | float) else value
-
-
-# `omitted: 9` means `omitted: [9]`.
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
 class Codes(Settings):
@@ -51,20 +40,19 @@ class Codes(Settings):
         return None if spelling else "blank"
 
 
-class Reading(Settings):
-    columns: dict[str, str] = Field(default_factory=dict)
-    """The header that holds each role, where it is not the role's own name."""
-    ignore: Names = ()
-    attributes: Names = ()
-    """Columns that describe students and are kept, for instance for DIF."""
-    encoding: str = "utf-8"
-    sheet: str | None = None
+class Reading(Layout):
+    """How files are read and marked. As a layout, it holds what applies to every file."""
+
+    sources: dict[str, Layout] = Field(default_factory=dict)
+    """Layouts for the files whose names match each pattern."""
+    keep_rows: Names = ()
+    """The ids of students whose rows were taken for a key or an average."""
     blank: Literal["omitted", "not-presented"] | None = None
     """What a blank means when no booklet explains it."""
     codes: Codes = Codes()
     not_reached: Literal["wrong", "ignored"] = "wrong"
-    """In the score. The calibration always ignores it."""
-    shared_ids: Literal["same-item"] | None = None
+    """How an item that was not reached counts in the score. The calibration always ignores it."""
+    shared_ids: Literal["same-item", "same-paper"] | None = None
     retakes: Literal["stop", "first", "last"] = "stop"
     min_answers: int = Field(default=1, ge=1)
     min_answers_to_calibrate: int = Field(default=1, ge=1)
@@ -76,29 +64,27 @@ class Reading(Settings):
     def _any_case(cls, name: object) -> object:
         return fold(name) if isinstance(name, str) else name
 
-    @field_validator("columns")
+    @field_validator("sources")
     @classmethod
-    def _known_roles(cls, columns: dict[str, str]) -> dict[str, str]:
-        return _checked_roles(columns)
+    def _valid_names(cls, sources: dict[str, Layout]) -> dict[str, Layout]:
+        for pattern in sources:
+            matched(pattern, "")
+        return sources
 
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, encoding: str) -> str:
-        codec_name(encoding)
-        return encoding
+    def for_file(self, name: str | Path) -> Self:
+        """Returns the rules with the layout of every source that matches. The first in the list prevails."""
+        rules = self
+        text = name.absolute().as_posix() if isinstance(name, Path) else name
+        for pattern, layout in reversed(self.sources.items()):
+            if (labels := matched(pattern, text)) is not None:
+                stated = {
+                    key: getattr(layout, key) for key in layout.model_fields_set & {*Layout.model_fields}
+                }
+                rules = rules.merged({"labels": labels}).merged(stated)
+        return rules
 
     def model_for(self, categories: int) -> str:
         return self.polytomous if categories > 2 else self.model
-
-
-def codec_name(encoding: str) -> str:
-    try:
-        "a".encode(encoding)
-    except (LookupError, ValueError):
-        raise InputError(f"Unknown encoding {encoding!r}. Usual ones are utf-8, cp932 and cp1252.") from None
-    name = codecs.lookup(encoding).name
-    # What Windows calls Shift-JIS is cp932, which adds characters such as ① and 髙.
-    return {"shift_jis": "cp932", "utf-8-sig": "utf-8"}.get(name, name)
 
 
 def parse_columns(options: Iterable[str] | None) -> dict[str, str]:
@@ -109,12 +95,4 @@ def parse_columns(options: Iterable[str] | None) -> dict[str, str]:
         if not header.strip():
             raise InputError(f"--column {option} must have the form ROLE=NAME, such as wave=year.")
         columns[role] = header
-    return _checked_roles(columns)
-
-
-def _checked_roles(columns: dict[str, str]) -> dict[str, str]:
-    columns = {keyword(role): header for role, header in columns.items()}
-    for role in columns:
-        if role not in ROLES:
-            raise InputError(f"{role} is not a role that a column can have. Choose from {', '.join(ROLES)}.")
-    return columns
+    return checked_roles(columns)

@@ -16,17 +16,31 @@ _EMPTY = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "."})
 _DECIMAL = re.compile(r"([+-]?)([0-9]*)(?:[.,]([0-9]*))?")
 _EXPONENT = re.compile(r"-?[0-9]([.,][0-9]{1,30})?[eE][+-][0-9]{2}")
 _LOOKALIKES = str.maketrans({"\u200b": None, "\u2060": None, "\ufeff": None, "\u2212": "-"})
+_SUPERSCRIPTS = re.compile("([⁰¹²³⁴-⁹⁺⁻ⁿ]+)")
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
+RIGHT, WRONG = "○", "×"
+_MARKS = str.maketrans(
+    dict.fromkeys("〇◯⭕⚪", RIGHT) | dict.fromkeys("✕✖✗✘☓╳❌⨯", WRONG) | {"⁄": "/", "\ufe0f": ""}
+)
+# This stands in a workbook's cell whose formula was never calculated.
+UNSAVED = "#UNSAVED!"
 
 
 def tidy(text: str) -> str:
-    """Full-width characters become plain ones, and padding and invisible characters go."""
+    """Full-width characters become plain ones, and padding goes. `2³` does not become 23, nor `1½` 11/2."""
+    parts = _SUPERSCRIPTS.split(re.sub("(?<=[0-9０-９])(?=[¼-¾⅐-⅞])", " ", text))
+    parts[::2] = (unicodedata.normalize("NFKC", part) for part in parts[::2])
+    return "".join(parts).translate(_LOOKALIKES).strip()
+
+
+def _flat(text: str) -> str:
     return unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).strip()
 
 
 @lru_cache(maxsize=1 << 16)
 def fold(name: str) -> str:
     """Column names and item ids match in any case."""
-    return tidy(name).casefold()
+    return _flat(name).casefold()
 
 
 @lru_cache(maxsize=1 << 16)
@@ -37,13 +51,13 @@ def keyword(name: str) -> str:
 
 def label(text: str) -> str:
     """A wave, grade, form or id, without the `.0` that a column of numbers picks up."""
-    return re.sub(NUMBER_WITH_POINT, r"\1", tidy(text))
+    return re.sub(NUMBER_WITH_POINT, r"\1", _flat(text))
 
 
 @lru_cache(maxsize=1 << 16)
 def canonical(answer: str) -> str:
-    """One spelling for each answer: `b` is `B`, `1.0` is `1`, `0,50` is `0.5` and `NA` is blank."""
-    answer = tidy(answer)
+    """One spelling for each score or code: `b` is `B`, `1.0` is `1`, `0,50` is `0.5` and `NA` is blank."""
+    answer = _flat(answer)
     if answer.casefold() in _EMPTY:
         return ""
     if _EXPONENT.fullmatch(answer):
@@ -53,6 +67,15 @@ def canonical(answer: str) -> str:
         return answer.upper()
     digits = f"{parts[2].lstrip('0') or '0'}.{parts[3] or ''}".rstrip("0").rstrip(".")
     return f"-{digits}" if parts[1] == "-" and digits != "0" else digits
+
+
+@lru_cache(maxsize=1 << 16)
+def spelling(answer: str) -> str:
+    """One spelling to compare with a key. It is as `canonical`, but `1,000` is 1000 and `2³` is `2^3`."""
+    answer = _SUPERSCRIPTS.sub(r"^\1", " ".join(tidy(answer).split())).translate(_MARKS)
+    if answer == "Na":  # No program writes a blank like this, so it is sodium.
+        return "NA"
+    return canonical(answer.replace(",", "") if _THOUSANDS.fullmatch(answer) else answer)
 
 
 def points(answer: str) -> float | None:

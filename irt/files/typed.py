@@ -1,6 +1,6 @@
-"""Sources whose cells have types (workbooks, Parquet files and frames), read as text like any other."""
+"""Sources whose cells have types, such as Parquet files and frames. They are read as text like any other."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,103 +9,85 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from irt.errors import InputError
-from irt.files.header import ROWS_SEARCHED, find_header, require_only_titles_above
-from irt.files.limits import require_within
-from irt.files.table import Table, encoded, text_table
-from irt.files.text import fold, listing
+from irt.files.exports import shaped_table
+from irt.files.layout import Layout
+from irt.files.limits import require_size, require_within
+from irt.files.table import Column, Table
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+STATISTICAL = {".sav": "read_sav", ".zsav": "read_sav", ".dta": "read_dta"}
 _CELLS_AT_ONCE = 1 << 20
 
 
-def read_workbook(path: Path, expect: Collection[str], sheet: str | None) -> Table:
-    require_within(path.name, path.stat().st_size, "bytes of workbook")
-    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False)
-            for name in _sheet_names(path.name, book, sheet)
-        }
-    tops = {}
-    for name, cells in sheets.items():
-        last_row, last_column = cells.end or (0, 0)
-        require_within(path.name, last_row * last_column, "cells")
-        first_rows = islice(_rows(cells), ROWS_SEARCHED)
-        tops[name] = [[cell_text(cell) for cell in row] for row in first_rows]
-    headers = {name: find_header(top, expect) for name, top in tops.items()}
-    tables = [name for name in headers if headers[name].known] or [
-        name for name in headers if headers[name].filled
-    ]
-    if not tables:
-        raise InputError(f"{path.name} is empty.")
-    if len(tables) > 1:
-        raise InputError(
-            f"{path.name} has a table on several sheets ({listing(tables)}). Save each as a file of its own, "
-            "or name the one to read with `sheet:` in programme.yaml."
-        )
-    top, header = tops[tables[0]], headers[tables[0]]
-    require_only_titles_above(path.name, top, header)
-    rows, count = islice(_rows(sheets[tables[0]]), header.index + 1, None), 0
-    columns: list[list[pa.Array]] = [[] for _ in top[header.index]]
-    while block := list(islice(rows, _CELLS_AT_ONCE // len(columns))):
-        count += len(block)
-        for column, own in zip(columns, zip(*block, strict=True), strict=True):
-            hashable = [str(cell) if type(cell) is CellError else cell for cell in own]
-            column.append(_encoded_series(pd.Series(hashable, dtype=object)))
-    return text_table(path.name, top[header.index], columns, np.arange(count) + header.index + 2)
+def read_rows(
+    name: str, titles: Sequence[str], rows: Iterable[Sequence[Any]], first: int, layout: Layout
+) -> Table:
+    """Reads rows of Python values, of which the first has the number `first`."""
+    require_within(name, len(titles), "columns")
+    columns: list[list[Column]] = [[] for _ in titles]
+    rows, count = iter(rows), 0
+    while run := list(islice(rows, _CELLS_AT_ONCE // len(titles))):
+        count += len(run)
+        require_size(name, count, titles, layout)
+        for column, cells in zip(columns, zip(*run, strict=True), strict=True):
+            column.append(_of_series(pd.Series(cells, dtype=object)))
+    return shaped_table(name, titles, columns, np.arange(count) + first, layout)
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
-    """An error such as #REF! would otherwise pass for an empty cell."""
-    return sheet.iter_rows(preserve_errors=True) if sheet.end else iter(())
-
-
-def _sheet_names(name: str, book: CalamineWorkbook, wanted: str | None) -> list[str]:
-    if wanted is None:
-        return [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    if names := [sheet for sheet in book.sheet_names if fold(sheet) == fold(wanted)]:
-        return names
-    raise InputError(f"{name} has no sheet {wanted}. Its sheets are {listing(book.sheet_names)}.")
-
-
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path, layout: Layout) -> Table:
     with pyarrow.parquet.ParquetFile(path) as file:
         # pandas stores a filtered frame's row numbers under this name.
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-        require_within(path.name, len(names), "columns")
-        require_within(path.name, len(names) * file.metadata.num_rows, "cells")
+        require_size(path.name, file.metadata.num_rows, names, layout)
         for field in file.schema_arrow:
             if pa.types.is_nested(field.type):
                 raise InputError(
                     f"{path.name}: column {field.name} holds lists or records, not single values."
                 )
-        columns: list[list[pa.Array]] = [[] for _ in names]
+        columns: list[list[Column]] = [[] for _ in names]
         for batch in file.iter_batches(columns=names):
             for column, cells in zip(columns, batch.columns, strict=True):
-                column.append(encoded(cells))
-        return text_table(path.name, names, columns, np.arange(file.metadata.num_rows) + 1)
+                # Arrow would write the id 202400010001.0 as 2.02400010001e+11.
+                column.append(
+                    _of_series(cells.to_pandas()) if cells.type == pa.float64() else Column.of(cells)
+                )
+        return shaped_table(path.name, names, columns, np.arange(file.metadata.num_rows) + 1, layout)
 
 
-def read_frame(frame: pd.DataFrame) -> Table:
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
+def read_statistical(path: Path, layout: Layout) -> Table:
+    """Reads an SPSS or Stata file. Its codes for missing values are kept, since their meanings differ."""
+    import pyreadstat
+
+    read = getattr(pyreadstat, STATISTICAL[path.suffix.lower()])
+    try:
+        _, about = read(path, metadataonly=True)
+        require_size(path.name, about.number_rows or 0, about.column_names, layout)
+        frame, _ = read(path, user_missing=True)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError):
+        raise OSError from None
+    return read_frame(frame, path.name, layout)
+
+
+def read_frame(frame: pd.DataFrame, name: str, layout: Layout) -> Table:
+    if any(level is not None and level not in frame.columns for level in frame.index.names):
         frame = frame.reset_index()
-    header = [cell_text(name) for name in frame.columns]
-    columns = [[_encoded_series(cells)] for _, cells in frame.items()]
-    return text_table("the frame", header, columns, np.arange(len(frame)) + 1)
+    columns = [[_of_series(cells)] for _, cells in frame.items()]
+    return shaped_table(name, list(map(cell_text, frame.columns)), columns, np.arange(len(frame)) + 1, layout)
 
 
-def _encoded_series(cells: pd.Series) -> pa.Array:
+def _of_series(cells: pd.Series) -> Column:
     indices, distinct = pd.factorize(cells)
     if isinstance(distinct.dtype, pd.StringDtype) or pd.api.types.is_integer_dtype(distinct):
         values = pa.array(distinct.to_numpy()).cast(pa.string())
     else:
         values = pa.array([cell_text(value) for value in distinct.tolist()], pa.string())
-    return encoded(pa.DictionaryArray.from_arrays(indices, values, mask=indices < 0))
+    return Column.of(pa.DictionaryArray.from_arrays(indices, values, mask=indices < 0))
 
 
 def cell_text(cell: object) -> str:
+    if isinstance(cell, float) and abs(cell) >= 1e15:
+        return f"{cell:.15e}"  # Its last digits are lost, and this spelling shows it.
     if isinstance(cell, float):
-        return "" if cell != cell else str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else str(cell)
+        return "" if cell != cell else str(int(cell)) if cell.is_integer() else str(cell)
     return "" if cell is None else str(cell)

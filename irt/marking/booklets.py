@@ -28,7 +28,7 @@ Finder = Callable[[Answers, str, str, np.ndarray], tuple[tuple[Entry | None, ...
 
 @dataclass(frozen=True, eq=False)
 class Booklet:
-    """The sittings of one grade and form in one delivery."""
+    """The sittings of one grade and form in one file, or on one of its sheets."""
 
     answers: Answers
     roll: pd.DataFrame
@@ -60,7 +60,7 @@ def find_booklets(
     grades: dict[str, list[Booklet]] = {}
     for (grade, _), of_form in forms:
         turns: dict[float, list[Booklet]] = {}
-        for place, rows in of_form.groupby("place"):
+        for (place, _), rows in of_form.groupby(["place", "file"]):
             turn = max(deliveries[place].arrival, settled.get(grade, math.inf))
             turns.setdefault(turn, []).append(_booklet(deliveries[place].answers, rows, find, rules))
         grades.setdefault(grade, []).extend(_with_items_shown([turns[turn] for turn in sorted(turns)], rules))

@@ -6,7 +6,6 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from irt.files.text import canonical
 from irt.marking.group import Group
 
 _FEWEST_FOREIGN = 5
@@ -32,7 +31,7 @@ def miscoded_sheets(group: Group) -> np.ndarray:
     miscoded = np.zeros(len(group), bool)
     if not items:
         return miscoded
-    spelling, names = pd.factorize(np.array([canonical(raw) for raw in group.vocabulary], object))
+    spelling, names = pd.factorize(group.spellings)
     keys = {key for item in items for key in group.entries[item].key}
     given, answered = group.given[:, items], group.outcomes[:, items] >= 0
     answers = answered.sum(axis=1)

@@ -7,14 +7,19 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from irt.errors import InputError
-from irt.files.answers import Answers
-from irt.files.limits import require_within
-from irt.files.reading import DESCRIBING, Reading
-from irt.files.roles import gather, missing_role, read_responses, require_column, unclaimed
-from irt.files.table import Source, Table
+from irt.files.answers import LABELS, Answers
+from irt.files.gathering import gather
+from irt.files.layout import DESCRIBING, Layout, yaml_lines
+from irt.files.limits import require_size, require_within
+from irt.files.reading import Reading
+from irt.files.roles import missing_role, read_responses, require_column, unclaimed
+from irt.files.table import Column, Source, Table
 from irt.files.text import canonical, fold, keyword, listing, points
+from irt.files.usual import COUNTS
 from irt.labels import natural_key, natural_sorted
 from irt.marking.booklets import find_booklets
 from irt.marking.coding import miscoded_sheets
@@ -28,7 +33,8 @@ from irt.models.item import ItemSpec
 from irt.responses import MISSING, Responses
 
 log = logging.getLogger("vertiscale")
-_OTHER_ID_HEADERS = ("id", "studentid", "student", "person_id", "person")
+# A column such as 学年 would change the groups, so only the analyst can name it.
+_FOUND_BY_HEADER = ("student_id", "item_id", "response")
 _DECLARE = "List the items in a table given as --items"
 
 
@@ -74,16 +80,24 @@ def read_dataset(
     rules = rules or Reading()
     columns = rules.columns if group is None else {**rules.columns, "grade": group}
     rules = rules.model_copy(update={"columns": columns, "blank": rules.blank or "not-presented"})
-    table = None if items is None else read_item_table(items)
+    table = None if items is None else read_item_table(items, rules.encoding)
     known = {fold(item_id): spec for item_id, spec in (fixed or {}).items()}
     notes: list[str] = []
     item_ids = [*known, *(entry.item_id for entry in (table.entries if table else ()))]
-    responses = read_responses(source, rules, item_ids)
+    if table and any(entry.key for entry in table.entries):
+        rules = rules.merged({"format": rules.format or "plain"})  # An export's own marks need no keys.
+    responses, rules, proposals = read_responses(source, rules, item_ids, wanted=_FOUND_BY_HEADER)
+    for proposal in proposals:
+        if "encoding" in proposal.settings:
+            raise InputError(f"{proposal.finding} If so, give --encoding {proposal.settings['encoding']}.")
+        notes.append(f"{proposal.finding} It was read with {yaml_lines(**proposal.settings)}.")
     for role, name in rules.columns.items():
         require_column(responses, name, role)
-    responses = _with_ids(responses, rules, notes)
+    notes += responses.notes
+    if "student_id" not in responses.roles:
+        responses = _numbered(responses, rules, {*map(fold, item_ids)}, notes)
     answers = _gather(responses, rules, table, known, notes)
-    entries = _entries(answers, rules, table, known, notes)
+    entries = _entries(answers, rules, table, known, notes, responses.marks)
     deliveries = [Delivery(answers)]
     marked: list[Group] = []
     for subject, wave in sorted(answers.waves, key=lambda pair: natural_key(pair[1])):
@@ -92,7 +106,7 @@ def read_dataset(
             notes.append(f"Left out rows {listing(aside)}, whose students have another row that counts.")
         grades = find_booklets(roll, deliveries, lambda *_: (entries, ()), rules, {})
         require_within(answers.source, len(marked) + len(grades), "tests and booklets")
-        marked += [mark(booklets, rules) for booklets in grades.values()]
+        marked += [mark(booklets, rules, notes) for booklets in grades.values()]
     miscoded = (own.students["row"][miscoded_sheets(own) | (shifted_sheets(own) != 0)] for own in marked)
     if rows := sorted(row for own in miscoded for row in own):
         notes.append(
@@ -102,25 +116,70 @@ def read_dataset(
         )
     for note in notes:
         log.info(note)
-    unread = {*answers.columns, *(responses.roles[role] for role in responses.roles.keys() - {*DESCRIBING})}
-    about = responses.cells.drop(columns=list(unread), errors="ignore").loc[answers.sittings["row"]]
-    dataset = _pooled(marked, entries, about.astype("str"), rules, by_wave=group is None, notes=notes)
+    read = {*answers.columns, *(responses.roles[role] for role in responses.roles.keys() - {*DESCRIBING})}
+    first = (
+        np.searchsorted(responses.rows, answers.sittings["row"])
+        if responses.long
+        else np.arange(len(answers))
+    )
+    about = {
+        name: own.take(first).texts().to_pandas()
+        for name, own in responses.columns.items()
+        if name not in read
+    }
+    dataset = _pooled(
+        marked,
+        entries,
+        pd.DataFrame(about, answers.sittings.index),
+        rules,
+        by_wave=group is None,
+        notes=notes,
+    )
     if not dataset.students["calibrated"].any():
         raise InputError(f"{answers.source} holds no answers to any item that counts.")
     return dataset
 
 
-def _with_ids(table: Table, rules: Reading, notes: list[str]) -> Table:
-    if "student_id" in table.roles:
-        return table
-    for column in filter(None, map(table.find, _OTHER_ID_HEADERS)):
-        if column in unclaimed(table, rules) and (table.long or table.cells[column].is_unique):
-            notes.append(f"Took column {column} as the student id.")
-            return replace(table, roles={**table.roles, "student_id": column})
+def _numbered(table: Table, rules: Reading, item_ids: set[str], notes: list[str]) -> Table:
+    """Without ids a student is known by their place, so an empty row keeps its number."""
     if table.long:
         raise InputError(f"{table.name} is a long file, but {missing_role(table, 'student_id')}")
     notes.append("There is no student_id column, so the students are numbered from 1.")
-    return table
+    counts = [
+        name for name in unclaimed(table, rules) if keyword(name) in COUNTS and fold(name) not in item_ids
+    ]
+    empty = [row for row in table.empty_rows if row < table.rows[-1] or table.name == "the frame"]
+    if counts:
+        table = _repeated(table, counts[0], notes)
+        numbers = np.arange(len(table))
+    else:
+        every = np.union1d(table.rows, np.array(empty, int))
+        if empty and not table.roles.keys() & LABELS:
+            notes.append(f"The empty rows {listing(empty)} count as students without answers.")
+            table, filled = (
+                table.take(np.searchsorted(table.rows, every).clip(max=len(table) - 1)),
+                np.isin(every, table.rows),
+            )
+            blanked = {
+                name: Column.of(pc.if_else(filled, own.texts(), "")) for name, own in table.columns.items()
+            }
+            table = replace(table, rows=every, columns=blanked)
+        numbers = np.searchsorted(every, table.rows)
+    return replace(table, labels=table.labels | {"student_id": Column.of(pa.array(numbers + 1))})
+
+
+def _repeated(table: Table, column: str, notes: list[str]) -> Table:
+    """Turns patterns of answers with their counts into a row for each student."""
+    codes, texts = table.columns[column]
+    counts = np.array([points(canonical(text)) for text in texts.to_pylist()], float)[codes]
+    if (odd := ~(counts >= 0) | (counts % 1 > 0)).any():
+        raise table.error(
+            table.rows[odd.argmax()], f"column {column} counts students, so it needs a whole number."
+        )
+    require_size(table.name, int(counts.sum()), table.header, Layout())
+    notes.append(f"Each row stands for as many students as column {column} says, {counts.sum():,.0f} in all.")
+    others = {name: own for name, own in table.columns.items() if name != column}
+    return replace(table, columns=others).take(np.repeat(np.arange(len(table)), counts.astype(int)))
 
 
 def _gather(
@@ -136,22 +195,23 @@ def _gather(
         reasons = listing((f"{name} ({reason})" for name, reason in left_out.items()), 30)
         notes.append(f"Left out as no items: {reasons}.")
     columns = [name for name in others if name not in left_out]
-    answers = gather(responses, columns, rules.attributes)
+    answers = gather(responses, columns, rules, grade="all")
     sittings = answers.sittings
-    if "student_id" not in responses.roles:
-        sittings["student_id"] = np.arange(1, len(sittings) + 1).astype(str)
     if sittings["subject"].nunique() > 1:
         raise InputError(
             f"{answers.source} holds several subjects ({listing(sittings['subject'].unique())}), and each "
             "needs a scale of its own. Give one at a time."
         )
-    if "grade" not in responses.roles:
-        sittings["grade"] = "all"
     return answers
 
 
 def _entries(
-    answers: Answers, rules: Reading, table: ItemTable | None, known: Mapping[str, ItemSpec], notes: list[str]
+    answers: Answers,
+    rules: Reading,
+    table: ItemTable | None,
+    known: Mapping[str, ItemSpec],
+    notes: list[str],
+    marks: Collection[str],
 ) -> tuple[Entry | None, ...]:
     values = observed_values(answers, rules)
     ignored = {keyword(name) for name in rules.ignore}
@@ -159,7 +219,7 @@ def _entries(
     entries = {name: entry for name, entry in listed.items() if entry}
     if unlisted := listed.keys() - entries.keys():
         notes.append(f"Left out as not in the item table: {listing(natural_sorted(unlisted), 30)}.")
-    if table is None:
+    if table is None and not marks:
         odd = odd_columns({name: values[name] for name in entries})
         if doubtful := [f"{name} ({why})" for name, why in odd.items() if fold(name) not in known]:
             raise InputError(
@@ -215,8 +275,9 @@ def _with_scores(entry: Entry, values: set[str], answers: Answers, column: int, 
     if (code := likely_code(scores)) is not None:
         raise refusal(
             next(value for value in values if points(value) == code),
-            "which looks like a code for no answer. Declare it with --missing or --omitted. "
-            f"If it is a score: {_DECLARE.lower()}, with their `scores`.",
+            "which looks like a code and not like a score. If it means no answer, declare it with "
+            f"--missing or --omitted. Otherwise: {_DECLARE.lower()}, with the right codes as their `key`, "
+            "or with their `scores`.",
         )
     if len(scores) > 1:
         return replace(entry, scores=tuple(scores))

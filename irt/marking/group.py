@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from irt.errors import InputError
-from irt.files.text import canonical, points
+from irt.files.text import canonical, points, spelling
 from irt.marking.item_table import Entry
 from irt.models.item import ItemSpec
 from irt.responses import MISSING, Responses
@@ -50,6 +50,11 @@ class Group:
     def __len__(self) -> int:
         return len(self.students)
 
+    @cached_property
+    def spellings(self) -> np.ndarray:
+        """str[code]: each answer of `vocabulary` as it is compared with a key."""
+        return np.array([spelling(raw) for raw in self.vocabulary], object)
+
     @property
     def names(self) -> np.ndarray:
         """str[student], with "" for a name that is unknown."""
@@ -60,14 +65,17 @@ class Group:
         """float[student], or None if nobody has a weight. Only a student without a score may lack one."""
         if "weight" not in self.personal:
             return None
-        codes, texts = pd.factorize(self.personal["weight"].map(canonical))
-        if not any(texts):
+        codes, texts = pd.factorize(self.personal["weight"])
+        if not any(map(canonical, texts)):
             return None
-        weights = np.array([points(text) for text in texts], float)[codes]
+        # 1,250 could be a thousand times 1.25, so it is no weight.
+        plain = [points(canonical(text)) if canonical(text) == spelling(text) else None for text in texts]
+        weights = np.array(plain, float)[codes]
         if len(lacking := self.students[~(weights >= 0) & (self.students["status"] == SCORED)]):
             raise InputError(
-                f"{lacking['file'].iloc[0]}, row {lacking['row'].iloc[0]}: this student has no weight of 0 "
-                f"or more, although others in the grade do ({len(lacking):,} such students). Give each one."
+                f"{lacking['file'].iloc[0]}, row {lacking['row'].iloc[0]}: this student has no weight that "
+                f"is a plain number of 0 or more ({len(lacking):,} such students). Give all of a grade one, "
+                "or none."
             )
         return np.nan_to_num(weights)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +11,8 @@ from irt.files.answers import Answers
 from irt.files.reading import Reading
 from irt.files.roles import unclaimed
 from irt.files.table import Table
-from irt.files.text import canonical, fold, points
+from irt.files.text import RIGHT, WRONG, canonical, fold, points, spelling
+from irt.marking.misreads import summed_columns
 from irt.models.item import MAX_CATEGORIES
 
 _NAMES = """
@@ -23,7 +24,7 @@ _NAMES = """
 """
 _WORDS_OF_OTHER_COLUMNS = frozenset(_NAMES.split())
 _JAPANESE_WORDS = re.compile(
-    "合計|総点|得点|点数|氏名|名前|学校|学年|学級|クラス|性別|年齢|年度|番号|偏差値|順位|^組$"
+    "合計|小計|総点|得点|点数|氏名|名前|学校|学年|学級|クラス|性別|年齢|年度|番号|偏差値|順位|^[組姓名]$"
 )
 _USUAL_CODES = frozenset({7, 8, 9, 66, 77, 88, 96, 97, 98, 99, 888, 997, 998, 999, 9999})
 
@@ -31,8 +32,8 @@ _USUAL_CODES = frozenset({7, 8, 9, 66, 77, 88, 96, 97, 98, 99, 888, 997, 998, 99
 def other_columns(table: Table, rules: Reading) -> dict[str, str]:
     """The columns that are plainly no items, each with the reason."""
     names = unclaimed(table, rules)
-    if table.long:
-        return dict.fromkeys(names, "the file is long")
+    if table.long or table.marks:
+        return {name: "it holds no answers" for name in names if name not in table.marks}
     words = {name: _words(name) for name in names}
     uses = Counter(word for own in words.values() for word in own)
     # In `score_1` to `score_30` the word is how the items are named.
@@ -43,16 +44,24 @@ def other_columns(table: Table, rules: Reading) -> dict[str, str]:
         name: "by its name" for name in japanese if len(japanese) < len(names) / 2 or not _has_digit(name)
     }
     numbers = {}
-    for name in (name for name in names if name not in reasons):
-        cells = table.cells[name].array
-        if len(cells.categories) > MAX_CATEGORIES + 10:
+    sample = slice(None, None, max(1, len(table) // (300 + 5 * len(names))))
+    for name, (codes, values) in ((name, table.columns[name]) for name in names if name not in reasons):
+        if len(values) > MAX_CATEGORIES + 10:
             reasons[name] = "it has too many different values"
         else:
-            values = [
-                None if rules.codes.meaning(cell) else points(canonical(cell)) for cell in cells.categories
+            numbers[name] = np.array([_number(text, rules) for text in values.to_pylist()], float)[
+                codes[sample]
             ]
-            numbers[name] = (np.array([value or 0.0 for value in values], np.float32), cells.codes)
-    return reasons | dict.fromkeys(_totals(numbers), "it is the sum of the other columns")
+    sums = summed_columns(list(numbers.values()))
+    return reasons | {name: "it is a sum of other columns" for at, name in enumerate(numbers) if at in sums}
+
+
+def _number(text: str, rules: Reading) -> float | None:
+    return (
+        None
+        if rules.codes.meaning(text)
+        else {RIGHT: 1.0, WRONG: 0.0}.get(spelling(text), points(canonical(text)))
+    )
 
 
 def _words(name: str) -> set[str]:
@@ -61,13 +70,6 @@ def _words(name: str) -> set[str]:
 
 def _has_digit(name: str) -> bool:
     return bool(re.search(r"[0-9]", name))
-
-
-def _totals(numbers: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Iterator[str]:
-    total = sum((values[codes] for values, codes in numbers.values()), np.zeros(1))
-    for name, (values, codes) in numbers.items():
-        if len(numbers) > 2 and values.max() > 1 and np.allclose(2 * values[codes], total):
-            yield name
 
 
 def odd_columns(values: Mapping[str, Collection[str]]) -> dict[str, str]:
@@ -107,4 +109,13 @@ def likely_code(scores: list[float]) -> float | None:
     """A value such as 9, 99 or -1 that stands apart from the rest, as a code for no answer would."""
     if scores and scores[0] < 0:
         return scores[0]
+    gaps = np.diff(scores)
+    # Surveys write 10, 11, 20 and 70, where the first digit says how right an answer is and 7 means wrong.
+    if (
+        len(gaps)
+        and (scores[0] >= 10 or gaps.max() >= 8 * gaps.min())
+        and scores[-1] >= 10
+        and gaps.max() >= 8
+    ):
+        return scores[-1]
     return next((high for low, high in pairwise(scores) if high in _USUAL_CODES and high - low >= 3), None)

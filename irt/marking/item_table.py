@@ -2,14 +2,14 @@
 
 import difflib
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 from irt.errors import InputError
 from irt.files.formats import read_table
 from irt.files.reading import Reading
 from irt.files.table import Source, Table
-from irt.files.text import canonical, fold, keyword, label, listing, points, spell_scores
+from irt.files.text import canonical, fold, keyword, label, listing, points, spell_scores, spelling
 from irt.models import FAMILIES
 from irt.models.item import ItemSpec
 
@@ -41,6 +41,13 @@ class Entry:
     domain: str = ""
     passage: str = ""
     """The text or stem that it shares with other items."""
+    typed: bool = False
+    """Whether any answer but a key is known to be wrong, which `*` as its options says."""
+    former: tuple[tuple[str, ...], tuple[str, ...]] = field(default=((), ()), compare=False, repr=False)
+    """The key and options as they are read for answers that are not `exact`."""
+
+    def __hash__(self) -> int:
+        return hash(self.item_id)  # A wave of many files looks each item up thousands of times.
 
     @property
     def measures(self) -> bool:
@@ -69,11 +76,11 @@ class ItemTable:
         return by_subject.get(fold(subject)) or by_subject.get("")
 
 
-def read_item_table(source: Source) -> ItemTable:
-    table = read_table(source, expect=(*FIELDS, *ID_HEADERS))
-    columns = {field: table.find(field) for field in FIELDS} | {"item_id": table.require(*ID_HEADERS)}
+def read_item_table(source: Source, encoding: str | None = None) -> ItemTable:
+    table = read_table(source, (*FIELDS, *ID_HEADERS), encoding)
+    columns = {name: table.find(name) for name in FIELDS} | {"item_id": table.require(*ID_HEADERS)}
     require_no_misspelling(table, columns, _MISNAMED)
-    columns |= {field: table.find(field) for field in ("domain", "passage")}
+    columns |= {name: table.find(name) for name in ("domain", "passage")}
     seen: dict[tuple[str, str], tuple[int, Entry]] = {}
     for row, cells in table.records(columns):
         try:
@@ -90,7 +97,7 @@ def read_item_table(source: Source) -> ItemTable:
 
 def require_no_misspelling(table: Table, columns: dict[str, str | None], misnamed: dict[str, str]) -> None:
     """Other columns are the user's own notes, unless one seems meant for a field that the table lacks."""
-    lacking = [field for field, column in columns.items() if column is None]
+    lacking = [name for name, column in columns.items() if column is None]
     for column in set(table.cells.columns) - set(columns.values()):
         close = difflib.get_close_matches(keyword(column), lacking, cutoff=0.8)
         meant = close[0] if close else misnamed.get(keyword(column))
@@ -104,13 +111,19 @@ def require_no_misspelling(table: Table, columns: dict[str, str | None], misname
 def _entry(cells: dict[str, str]) -> Entry:
     if not cells["item_id"]:
         raise InputError("the item has no item_id.")
+    options = _answers(cells["options"])
     entry = Entry(
         item_id=label(cells["item_id"]),
         subject=label(cells["subject"]),
         model=_choice("model", cells["model"], tuple(FAMILIES)),
         scores=parse_scores(cells["scores"]),
-        key=_answers(cells["key"]),
-        options=_answers(cells["options"]),
+        key=_key(cells["key"], options),
+        options=() if options == ("*",) else options,
+        typed=options == ("*",),
+        former=(
+            _answers(cells["key"], canonical),
+            _answers(cells["options"], canonical) if options != ("*",) else (),
+        ),
         role=_choice("role", cells["role"], ITEM_ROLES) or "scored",
         domain=label(cells["domain"]) if canonical(cells["domain"]) else "",
         passage=label(cells["passage"]) if canonical(cells["passage"]) else "",
@@ -125,17 +138,27 @@ def _entry(cells: dict[str, str]) -> Entry:
     return entry
 
 
-def _choice(field: str, text: str, choices: tuple[str, ...]) -> str:
+def _choice(kind: str, text: str, choices: tuple[str, ...]) -> str:
     choice = keyword(text).replace("_", "-") if canonical(text) else ""
     if choice and choice not in choices:
-        raise InputError(f"the {field} {text[:40]!r} is unknown. Choose from {listing(choices, 12)}.")
+        raise InputError(f"the {kind} {text[:40]!r} is unknown. Choose from {listing(choices, 12)}.")
     return choice
 
 
-def _answers(text: str) -> tuple[str, ...]:
+def _answers(text: str, spell: Callable[[str], str] = spelling) -> tuple[str, ...]:
     """Where there is a `|` nothing else separates, so that an answer can hold spaces."""
     parts = text.split("|") if "|" in text else re.split(r",\s+|[\s;]+", text)
-    return tuple(sorted({canonical(part) for part in parts} - {""}))
+    return tuple(sorted({spell(part) for part in parts} - {""}))
+
+
+def _key(text: str, options: tuple[str, ...]) -> tuple[str, ...]:
+    """Spaces separate options and numbers, as in `A C`. Any other key is one answer, such as `have been`."""
+    parts = _answers(text)
+    numbers = all(points(part) is not None for part in parts)
+    letters = all(re.fullmatch(r"[^\d+/=<>^-]", part) for part in parts)
+    if "|" in text or numbers or letters or {*options}.issuperset(parts):
+        return parts
+    return _answers(text.replace(";", "|") + "|")
 
 
 def parse_scores(text: str) -> tuple[float, ...]:

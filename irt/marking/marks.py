@@ -1,15 +1,27 @@
 """From raw answers to categories, by the item table and the rules."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from irt.errors import InputError
+from irt.files.layout import DESCRIBING
 from irt.files.limits import require_within
-from irt.files.reading import DESCRIBING, Reading
-from irt.files.text import SPREADSHEET_ERROR, canonical, keyword, listing, points, spell_scores
+from irt.files.reading import Reading
+from irt.files.text import (
+    RIGHT,
+    SPREADSHEET_ERROR,
+    WRONG,
+    canonical,
+    keyword,
+    listing,
+    points,
+    spell_scores,
+    spelling,
+)
 from irt.labels import natural_key
 from irt.marking.booklets import Booklet
 from irt.marking.group import (
@@ -23,6 +35,7 @@ from irt.marking.group import (
     Group,
 )
 from irt.marking.item_table import Entry
+from irt.marking.misreads import Fault, misreads
 
 _NOT_ALLOWED = -5
 # A sheet with fewer copies of one letter or number may hold honest wrong answers.
@@ -31,12 +44,13 @@ _CODED = {"omitted": OMITTED, "not_reached": NOT_REACHED, "not_presented": NOT_P
 # The vocabulary of a group starts with two empty texts: no such cell, and an empty cell.
 _NO_CELL, _EMPTY_CELL = 0, 1
 _ABOUT_STUDENTS = ["student_id", "form", "file", "row", "delivery", "arrival", "batch", "sitting"]
-# A fault is the student and the item at which marking must stop, and the cause.
-_Fault = tuple[int, int, str] | None
 
 
-def mark(booklets: Sequence[Booklet], rules: Reading) -> Group:
-    """Marks the booklets of one grade. An answer that the item table does not explain is an InputError."""
+def mark(booklets: Sequence[Booklet], rules: Reading, warnings: list[str] | None = None) -> Group:
+    """Marks the booklets of one grade. An answer that the item table does not explain is an InputError.
+
+    So is a likely misread, unless there is a list of `warnings` to add it to.
+    """
     roll = pd.concat([booklet.roll for booklet in booklets], ignore_index=True)
     roll["batch"] = np.repeat(np.arange(len(booklets)), [len(booklet.roll) for booklet in booklets])
     order = roll["student_id"].argsort().to_numpy()
@@ -45,8 +59,13 @@ def mark(booklets: Sequence[Booklet], rules: Reading) -> Group:
     vocabulary, given = _stacked(booklets, place)
     given = np.asfortranarray(given[order])
     outcomes = np.empty(given.shape, np.int8, order="F")
+    exact = np.array([booklet.answers.exact for booklet in booklets])[roll["batch"].to_numpy()[order]]
+    older = np.flatnonzero(~exact)
     for entry, item in place.items():
-        outcomes[:, item] = _mark_item(given[:, item], vocabulary, entry, rules)
+        outcomes[:, item] = _mark_item(given[:, item], vocabulary, entry, rules, spelling)
+        if len(older) and entry.key:
+            former = replace(entry, key=entry.former[0], options=entry.former[1])
+            outcomes[older, item] = _mark_item(given[older, item], vocabulary, former, rules, canonical)
     answered = (outcomes[:, [entry.role != "field-test" for entry in place]] >= 0).sum(axis=1)
     statuses = pd.Index([NO_ANSWERS, TOO_FEW_ANSWERS, SCORED])
     about = _about(booklets).take(order).reset_index(drop=True)
@@ -77,17 +96,26 @@ def mark(booklets: Sequence[Booklet], rules: Reading) -> Group:
         left_out=_by_id({entry for booklet in booklets for entry in booklet.answered if not entry.measures}),
         not_reached_is_wrong=rules.not_reached == "wrong",
     )
-    if fault := _not_allowed(group) or _mark_of_absence(group) or _unexplained_blank(group, rules):
-        student, item, cause = fault
-        batch, sitting = roll[["batch", "sitting"]].iloc[order[student]]
-        headed, entry = booklets[batch].entries, group.entries[item]
+    faults = [*_not_allowed(group), *_mark_of_absence(group), *_unexplained_blank(group, rules)]
+    doubts = list(misreads(group, exact, rules))
+
+    def located(fault: Fault) -> str:
+        batch, sitting = group.students[["batch", "sitting"]].iloc[fault.student]
+        headed, entry = booklets[batch].entries, group.entries[fault.item]
         column = headed.index(entry) if entry in headed else None
-        raise InputError(f"{booklets[batch].answers.where(sitting, column)}: {cause}")
+        return f"{booklets[batch].answers.where(sitting, column)}: {fault.cause}"
+
+    if warnings is not None:
+        warnings += [f"Warning: {located(doubt)}" for doubt in doubts]
+    if problems := [*faults, *(doubts if warnings is None else ())]:
+        raise InputError("\n".join(map(located, problems)))
     return group
 
 
 def _about(booklets: Sequence[Booklet]) -> pd.DataFrame:
     """Stacks the attributes. An older delivery may have stored the role `school` as `School`."""
+    if not any(len(booklet.answers.attributes.columns) for booklet in booklets):
+        return pd.DataFrame(index=range(sum(len(booklet.roll) for booklet in booklets)))
     frames = [booklet.answers.attributes.take(booklet.roll["sitting"]) for booklet in booklets]
     named = [
         own.rename(columns=lambda name: keyword(name) if keyword(name) in DESCRIBING else name)
@@ -117,24 +145,25 @@ def _stacked(booklets: Sequence[Booklet], place: dict[Entry, int]) -> tuple[tupl
     return ("", *words), given
 
 
-def _mark_item(given: np.ndarray, vocabulary: Sequence[str], entry: Entry, rules: Reading) -> np.ndarray:
+def _mark_item(
+    given: np.ndarray, vocabulary: Sequence[str], entry: Entry, rules: Reading, spell: Callable[[str], str]
+) -> np.ndarray:
     lookup = np.full(len(vocabulary), NOT_PRESENTED, np.int8)
     for code in np.flatnonzero(np.bincount(given)).tolist():
         if code != _NO_CELL:
-            lookup[code] = _outcome(vocabulary[code], entry, rules)
+            lookup[code] = _outcome(vocabulary[code], spell(vocabulary[code]), entry, rules)
     return lookup[given]
 
 
-def _outcome(raw: str, entry: Entry, rules: Reading) -> int:
+def _outcome(raw: str, answer: str, entry: Entry, rules: Reading) -> int:
     """The item table comes before the codes: 9 may mean omitted and still be an essay's score."""
-    answer = canonical(raw)
     scores = entry.scores or (0.0, 1.0)
     if answer in entry.key:
         return 1
     if entry.key and answer in entry.options:
         return 0
     meaning = rules.codes.meaning(raw)
-    if not entry.key and (entry.scores or meaning is None) and (score := points(answer)) in scores:
+    if not entry.key and (entry.scores or meaning is None) and (score := points(canonical(raw))) in scores:
         return scores.index(score)
     if meaning == "blank":
         return NOT_PRESENTED if rules.blank == "not-presented" else LEFT_BLANK
@@ -150,15 +179,15 @@ def _first(group: Group, cells: np.ndarray) -> tuple[int, int]:
     return student, int(cells[student].argmax())
 
 
-def _mark_of_absence(group: Group) -> _Fault:
+def _mark_of_absence(group: Group) -> Iterator[Fault]:
     """Against a key any text is a wrong answer, so a sheet of `ABS` or `-` would earn the lowest score."""
     offered = {answer for entry in group.entries for answer in (*entry.key, *entry.options)}
-    spellings = np.array([canonical(raw) for raw in group.vocabulary], object)
+    offered |= {WRONG, "X"} if RIGHT in offered else set()
     keyed = np.array([bool(entry.key) for entry in group.entries], bool)
     all_wrong = (group.outcomes.max(axis=1, initial=NOT_PRESENTED) == 0) & keyed.any()
     for student in np.flatnonzero(all_wrong).tolist():
         answered = keyed & (group.outcomes[student] == 0)
-        written = set(spellings[group.given[student, answered]])
+        written = set(group.spellings[group.given[student, answered]])
         if len(written) != 1 or written & offered:
             continue
         text = written.pop()
@@ -169,17 +198,18 @@ def _mark_of_absence(group: Group) -> _Fault:
                 "absence, declare it under `codes:` as not_presented or omitted. If it is an answer, list "
                 "the item's `options` in the item table."
             )
-            return student, int(answered.argmax()), cause
-    return None
+            yield Fault(student, int(answered.argmax()), cause)
+            return
 
 
-def _not_allowed(group: Group) -> _Fault:
+def _not_allowed(group: Group) -> Iterator[Fault]:
     if not (cells := group.outcomes == _NOT_ALLOWED).any():
-        return None
+        return
     student, item = _first(group, cells)
     entry, answer = group.entries[item], group.vocabulary[group.given[student, item]]
     if re.fullmatch(SPREADSHEET_ERROR, answer):
-        return student, item, f"item {entry.item_id} holds the spreadsheet error {answer}. Mend it."
+        yield Fault(student, item, f"item {entry.item_id} holds the spreadsheet error {answer}. Mend it.")
+        return
     if entry.key or entry.scores:
         field = "options" if entry.key else "scores"
         allowed = " ".join(entry.options) if entry.key else spell_scores(entry.scores)
@@ -194,13 +224,13 @@ def _not_allowed(group: Group) -> _Fault:
         f"item {entry.item_id} has the value {answer[:20]!r}, {remedy} in the item table. If it stands for "
         "no answer, declare it under `codes:` as omitted, not_reached or not_presented."
     )
-    return student, item, cause + (f" Also affected: {listing(others)}." if others else "")
+    yield Fault(student, item, cause + (f" Also affected: {listing(others)}." if others else ""))
 
 
-def _unexplained_blank(group: Group, rules: Reading) -> _Fault:
+def _unexplained_blank(group: Group, rules: Reading) -> Iterator[Fault]:
     took_part = group.students["answered"].to_numpy()[:, None] > 0
     if rules.blank or not (cells := (group.outcomes == LEFT_BLANK) & took_part).any():
-        return None
+        return
     student, item = _first(group, cells)
     cause = (
         f"item {group.entries[item].item_id} is blank, although others with the same grade and form "
@@ -208,4 +238,4 @@ def _unexplained_blank(group: Group, rules: Reading) -> _Fault:
         "counts them as wrong, `blank: not-presented` leaves them out. If students sat different booklets, "
         "name the column that says which with `columns: {form: NAME}`."
     )
-    return student, item, cause
+    yield Fault(student, item, cause)

@@ -9,7 +9,7 @@ import pandas as pd
 from irt.errors import InputError
 from irt.files.answers import Answers
 from irt.files.reading import Reading
-from irt.files.text import listing
+from irt.files.table import SHEET_ROWS, located, quoted
 from irt.labels import natural_sorted
 
 
@@ -36,6 +36,14 @@ def roll_call(deliveries: Sequence[Delivery], rules: Reading, subject: str, wave
         columns=["file", "delivery", "arrival", "correction"],
     )
     roll = roll.join(about, on="place").assign(reason="")
+    for place, delivery in enumerate(deliveries):
+        if sheets := delivery.answers.sheets:
+            own = roll["place"] == place
+            sheet, roll.loc[own, "row"] = np.divmod(roll.loc[own, "row"].to_numpy(), SHEET_ROWS)
+            names = [
+                located(delivery.answers.source, sheets, at * SHEET_ROWS)[0] for at in range(len(sheets))
+            ]
+            roll.loc[own, "file"] = np.array(names)[sheet]
     for role in ("grade", "form"):
         require_one_spelling(role, roll[role].unique())
     repeated = roll[roll["student_id"].duplicated(keep=False)]
@@ -54,7 +62,10 @@ def require_one_spelling(role: str, labels: Sequence[str]) -> None:
         spellings.setdefault(spelling, []).append(label)
     for same in spellings.values():
         if len(same) > 1:
-            raise InputError(f"One {role} is spelled in several ways: {listing(same)}. Use one spelling.")
+            raise InputError(
+                f"One {role} is spelled in several ways: {quoted(same)}. Use one spelling, or set "
+                f"`aliases: {{{same[0]!r}: {same[1]!r}}}`."
+            )
 
 
 def _with_fingerprints(rows: pd.DataFrame, deliveries: Sequence[Delivery]) -> pd.DataFrame:

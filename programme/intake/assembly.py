@@ -1,6 +1,7 @@
 """All deliveries of one subject and wave, as marked groups."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -8,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from irt.errors import InputError
+from irt.errors import InputError, all_of
 from irt.files.answers import Answers
-from irt.files.reading import Reading
 from irt.files.text import fold, keyword, listing
 from irt.marking.booklets import find_booklets
 from irt.marking.group import Group
@@ -18,7 +18,9 @@ from irt.marking.item_table import Entry
 from irt.marking.marks import mark
 from irt.marking.sittings import Delivery, roll_call
 from programme.intake.catalogue import Catalogue
-from programme.intake.shared_ids import Paper, require_ids_name_items
+from programme.intake.order import require_order
+from programme.intake.shared_ids import Paper, require_ids_name_items, require_one_paper
+from programme.rules import Rules
 
 _SET_ASIDE = ["student_id", "grade", "file", "row", "delivery", "reason"]
 
@@ -31,7 +33,7 @@ class MarkedGroups(NamedTuple):
 
 def assemble(
     deliveries: Sequence[Delivery],
-    rules: Reading,
+    rules: Rules,
     catalogue: Catalogue,
     subject: str,
     wave: str,
@@ -50,9 +52,24 @@ def assemble(
     roll = roll_call(deliveries, rules, subject, wave)
     find = partial(_find_items, catalogue, rules, subject, wave)
     booklets = find_booklets(roll, deliveries, find, rules, settled or {})
-    if rules.shared_ids is None:
-        require_ids_name_items(wave, booklets, earlier or {})
-    groups = {grade: mark(own, rules) for grade, own in booklets.items()}
+    problems: list[InputError] = []
+    groups = {}
+    if rules.shared_ids != "same-item":
+        with _noting(problems):
+            require_ids_name_items(wave, booklets, earlier or {})
+    if any(delivery.answers.exact for delivery in deliveries):
+        with _noting(problems):
+            require_order("wave", [wave, *(key[0] for key in earlier or {})], rules.waves)
+        with _noting(problems):
+            require_order("grade", [*booklets, *(key[1] for key in earlier or {})], rules.grades)
+    for grade, own in booklets.items():
+        if rules.shared_ids is None:
+            with _noting(problems):
+                require_one_paper(wave, own)
+        with _noting(problems):
+            groups[grade] = mark(own, rules)
+    if problems:
+        raise all_of(problems)
     for grade, group in groups.items():
         papers = {
             form: catalogue.positions(subject, wave, grade, form) for form in group.students["form"].unique()
@@ -61,9 +78,17 @@ def assemble(
     return MarkedGroups(groups, roll.loc[roll["reason"] != "", _SET_ASIDE].reset_index(drop=True))
 
 
+@contextmanager
+def _noting(problems: list[InputError]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as problem:
+        problems.append(problem)
+
+
 def _find_items(
     catalogue: Catalogue,
-    rules: Reading,
+    rules: Rules,
     subject: str,
     wave: str,
     answers: Answers,

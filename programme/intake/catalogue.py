@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -23,10 +24,22 @@ class Catalogue:
     items: ItemTable
     forms: Forms
 
+    @cached_property
+    def column_names(self) -> frozenset[str]:
+        """Every header that can stand for an item, folded."""
+        names = [
+            *(entry.item_id for entry in self.items.entries),
+            *(slot.column for slot in self.forms.slots),
+        ]
+        return frozenset(map(fold, names))
+
+    @cached_property
+    def subjects(self) -> list[str]:
+        return sorted({entry.subject or DEFAULT_SUBJECT for entry in self.items.entries})
+
     @property
-    def column_names(self) -> set[str]:
-        """Every header that can stand for an item."""
-        return {entry.item_id for entry in self.items.entries} | {slot.column for slot in self.forms.slots}
+    def only_subject(self) -> str:
+        return self.subjects[0] if len(self.subjects) == 1 else ""
 
     def digest(self, subject: str, wave: str, columns: Iterable[str]) -> str:
         """Hashes the rows that these columns of a wave can reach, in whatever order and spelling."""
@@ -60,7 +73,9 @@ def read_catalogue(folder: Path, rules: Reading | None = None) -> Catalogue:
         raise InputError(
             f"{folder} has no {ITEMS_FILE}. Draft it with `vertiscale init {folder} --from FILE`."
         )
-    items, forms = read_item_table(folder / ITEMS_FILE), read_forms(folder / FORMS_FILE)
+    rules = rules or Reading()
+    items = read_item_table(folder / ITEMS_FILE, rules.for_file(ITEMS_FILE).encoding)
+    forms = read_forms(folder / FORMS_FILE, rules.for_file(FORMS_FILE).encoding)
     if unknown := [slot for slot in forms.slots if not items.named(slot.item_id)]:
         raise InputError(
             f"{FORMS_FILE}, row {unknown[0].row}: {ITEMS_FILE} lacks the items "

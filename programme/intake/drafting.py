@@ -1,154 +1,293 @@
-"""Drafts items.csv from response files, for the user to review."""
+"""Drafts a programme's layouts, items.csv and forms.csv from response files, for the user to review."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from irt.errors import InputError
+from irt.errors import InputError, all_of
 from irt.files.answers import Answers
 from irt.files.formats import read_table
-from irt.files.reading import Reading
-from irt.files.roles import read_responses
-from irt.files.text import fold, keyword, listing, spell_scores
+from irt.files.layout import Unsettled, merged_settings
+from irt.files.roles import read_responses, unclaimed
+from irt.files.table import Column, Table
+from irt.files.text import RIGHT, WRONG, fold, keyword, listing, spell_scores, spelling
+from irt.files.usual import ABSENT, KEY_ROW, SUBJECTS
 from irt.files.writer import csv_lines
+from irt.labels import natural_sorted
 from irt.marking.guessing import as_scores, likely_code, observed_values, odd_columns, other_columns
-from irt.marking.item_table import ID_HEADERS, ItemTable, read_item_table
-from programme.intake.catalogue import FORMS_FILE, ITEMS_FILE, Catalogue
-from programme.intake.deliveries import labelled_answers
-from programme.intake.forms import Forms, read_forms
+from irt.marking.item_table import ItemTable, read_item_table
+from irt.marking.sittings import Delivery
+from programme.intake.assembly import assemble
+from programme.intake.catalogue import FORMS_FILE, ITEMS_FILE, Catalogue, read_catalogue
+from programme.intake.deliveries import describe, labelled_answers, propose_other_columns, read_delivery
+from programme.intake.forms import SCOPE, read_forms
+from programme.intake.shared_ids import counts_positions
+from programme.intake.sources import Values, named_labels
+from programme.rules import Rules, load_rules
 
-_COLUMNS = ("item_id", "subject", "model", "scores", "key", "role")
+_ITEM_COLUMNS = ("item_id", "subject", "model", "scores", "key", "options", "role")
 _UNKNOWN_WAVE = "?"
-# Ignoring one of these unasked could pool groups that must stay apart.
-_MAY_BE_A_ROLE = re.compile("year|wave|grade|group|cohort|subject|version|paper|学年|年度")
-# Kept, so that the data checks can compare each school's rows with the rest.
-_SCHOOL = re.compile("school|学校")
+
+
+@dataclass
+class NewItem:
+    values: set[str] = field(default_factory=set)
+    keys: set[str] = field(default_factory=set)
+    """What the rows of keys in the files say."""
+    choices: set[str] = field(default_factory=set)
+    """The letters or digits that most items of its paper have as answers."""
+
+    @property
+    def cells(self) -> dict[str, str]:
+        """Only values that start at 0 are taken for scores, since options 1 to 5 look just like ratings."""
+        key = next(iter(self.keys)) if len(self.keys) == 1 else ""
+        if self.values & {RIGHT, WRONG}:
+            return {"key": key if key in (RIGHT, WRONG) else RIGHT, "options": f"{RIGHT} {WRONG}"}
+        scores = as_scores(self.values) or []
+        if (
+            (not key or self.values <= {"0", "1"})
+            and len(scores) > 1
+            and scores[0] == 0
+            and likely_code(scores) is None
+        ):
+            return {"scores": spell_scores(scores)}
+        chosen = len(self.choices) > 1 and self.values & self.choices and key in {"", *self.choices}
+        return {"key": key, "options": " ".join(sorted(self.choices)) if chosen else ""}
 
 
 @dataclass
 class Draft:
-    values: dict[tuple[str, str], set[str]] = field(default_factory=dict)
-    """The answers seen to each new item, by subject and item id."""
-    left_out: dict[str, str] = field(default_factory=dict)
-    """Columns that are plainly no items, with the reason."""
-    attributes: dict[str, None] = field(default_factory=dict)
-    """Columns that name the school."""
-    undecided: dict[str, str] = field(default_factory=dict)
-    """Columns that only the user can place, with the reason."""
+    layouts: dict[Path, Values] = field(default_factory=dict)
+    """The settings that each file needs."""
+    items: dict[tuple[str, str], NewItem] = field(default_factory=dict)
+    """The items that items.csv lacks, by subject and id."""
+    papers: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
+    """The columns of each paper that is headed Q1, Q2, ... and that forms.csv lacks."""
+    absences: dict[str, None] = field(default_factory=dict)
+    report: list[str] = field(default_factory=list)
+    """How each file was understood."""
 
-    def scores(self, subject: str, item_id: str) -> list[float]:
-        """Only values that start at 0 are taken for scores: options 1 to 5 look just like ratings."""
-        scores = as_scores(self.values[subject, item_id]) or []
-        return scores if len(scores) > 1 and scores[0] == 0 and likely_code(scores) is None else []
-
-    def notes(self) -> Iterator[str]:
-        """What the user must review."""
-        graded = [item[1] for item in self.values if self.scores(*item)[-1:] > [1]]
-        unclear = {
-            item[1]: values
-            for item, values in self.values.items()
-            if not self.scores(*item) and not set(as_scores(values) or values) <= {0, 1}
-        }
-        if graded:
+    def advice(self) -> Iterator[str]:
+        """Says what the user must review."""
+        cells = {item_id: item.cells for (_, item_id), item in self.items.items()}
+        if graded := [name for name, own in cells.items() if own.get("scores", "0 1") != "0 1"]:
             yield f"Check that the values of {listing(graded)} are points, and that `scores` lists them all."
+        unclear = {
+            item_id: item.values
+            for (_, item_id), item in self.items.items()
+            if not (item.cells.get("key") or item.cells.get("scores")) and not item.values <= {"0", "1"}
+        }
         if unclear:
             yield (
                 f"Give {listing(unclear)} a `key` if their values "
-                f"({listing(sorted(set().union(*unclear.values())))}) are options, or `scores` if they are "
-                "points. Declare codes for no answer under `codes:`."
+                f"({listing(sorted(set().union(*unclear.values())))}) "
+                "are options, or `scores` if they are points. Declare codes for no answer under `codes:`."
             )
-        for name, reason in self.undecided.items():
-            yield f"Column {name} was not added ({reason}). Add it to {ITEMS_FILE}, `ignore:` or `columns:`."
+        if self.papers:
+            yield (
+                f"{FORMS_FILE} lists {len(self.papers)} papers whose headers only count positions. Fill in "
+                "an item_id for each column, the same wherever an item is used again, and repeat `init`."
+            )
 
 
-def draft_items(folder: Path, paths: Sequence[Path], rules: Reading, wave: str | None = None) -> Draft:
-    """Finds the items in `paths` and in forms.csv that the programme's item table lacks. Writes nothing."""
-    items = read_item_table(folder / ITEMS_FILE) if (folder / ITEMS_FILE).exists() else ItemTable()
-    catalogue = Catalogue(items, read_forms(folder / FORMS_FILE))
+def draft_programme(
+    folder: Path,
+    paths: Sequence[Path],
+    rules: Rules,
+    wave: str | None,
+    grade: str | None,
+    subject: str | None,
+) -> Draft:
+    """Finds what the programme lacks in order to read `paths`. Writes nothing."""
     draft = Draft()
-    spelling: dict[str, str] = {}
+    catalogue = _catalogue(folder, rules, draft)
+    subjects = {entry.subject for entry in catalogue.items.entries} - {""}
+    if not catalogue.items.entries:
+        named = {named_labels(path, ["subject"], SUBJECTS).get("subject", "") for path in paths} - {""}
+        subjects = named if len(named) > 1 else set()
+    given = {role: text for role, text in (("wave", wave), ("grade", grade), ("subject", subject)) if text}
+    problems = []
     for path in paths:
-        answers = _candidates(path, rules, catalogue, wave, draft)
-        for subject, item_id, values in _uses(answers, rules, catalogue.forms):
-            if not (items.find(item_id, subject) if subject else items.named(item_id)):
-                item_id = spelling.setdefault(fold(item_id), item_id)
-                draft.values.setdefault((subject, item_id), set()).update(values)
+        try:
+            _draft_file(draft, path, rules.merged({"labels": given}), catalogue, given, subjects)
+        except InputError as problem:
+            problems.append(problem)
+    if problems:
+        raise all_of(problems)
+    drafted = {fold(item_id) for _, item_id in draft.items}
     for slot in catalogue.forms.slots:
-        if not items.named(slot.item_id) and fold(slot.item_id) not in spelling:
-            draft.values["", spelling.setdefault(fold(slot.item_id), slot.item_id)] = set()
+        if not catalogue.items.named(slot.item_id) and fold(slot.item_id) not in drafted:
+            draft.items["", slot.item_id] = NewItem()
+            drafted.add(fold(slot.item_id))
     return draft
 
 
-def _candidates(path: Path, rules: Reading, catalogue: Catalogue, wave: str | None, draft: Draft) -> Answers:
-    """The file's answers without the columns that are, or may be, something else."""
-    table = read_responses(path, rules, catalogue.column_names)
-    known = {fold(name) for name in catalogue.column_names}
-    others = {name: reason for name, reason in other_columns(table, rules).items() if fold(name) not in known}
-    for name, reason in others.items():
-        if _MAY_BE_A_ROLE.search(fold(name)):
-            draft.undecided[name] = "it may say who sat what"
-        elif _SCHOOL.search(fold(name)):
-            draft.attributes[name] = None
-        else:
-            draft.left_out[name] = reason
-    table = replace(table, cells=table.cells.drop(columns=list(others)))
-    answers = labelled_answers(table, rules, wave or (None if "wave" in table.roles else _UNKNOWN_WAVE))
-    odd = {
-        name: why
-        for name, why in odd_columns(observed_values(answers, rules)).items()
-        if fold(name) not in known
+def _catalogue(folder: Path, rules: Rules, draft: Draft) -> Catalogue:
+    """Reads whichever of the two tables exist, and drafts the encoding that Excel gave them."""
+    encodings = {name: rules.for_file(name).encoding for name in (ITEMS_FILE, FORMS_FILE)}
+    for name in (name for name in encodings if (folder / name).exists()):
+        try:
+            read_table(folder / name, _ITEM_COLUMNS, encodings[name])
+        except Unsettled as proposal:
+            encodings[name] = proposal.settings.get("encoding", encodings[name])
+            draft.layouts[folder / name] = {"encoding": encodings[name]}
+    exists = (folder / ITEMS_FILE).exists()
+    items = read_item_table(folder / ITEMS_FILE, encodings[ITEMS_FILE]) if exists else ItemTable()
+    return Catalogue(items, read_forms(folder / FORMS_FILE, encodings[FORMS_FILE]))
+
+
+def _draft_file(
+    draft: Draft, path: Path, rules: Rules, catalogue: Catalogue, given: dict[str, str], subjects: set[str]
+) -> None:
+    known = catalogue.column_names
+    understood = read_responses(path, rules, known, check=partial(propose_other_columns, known))
+    table, own, _ = understood
+    lacking = [
+        role for role in ("subject", "wave", "grade", "class") if role not in {*table.roles, *table.labels}
+    ]
+    labels = named_labels(path, lacking, subjects)
+    draft.layouts[path] = merged_settings(understood.settings, {"labels": labels} if labels else {})
+    stated = {
+        role: Column.constant(text, len(table)) for role, text in ({"wave": _UNKNOWN_WAVE} | labels).items()
     }
-    draft.undecided |= odd
+    doubtful = (
+        {name: "it may say who sat what" for name in other_columns(table, own) if fold(name) not in known}
+        if {*map(fold, unclaimed(table, own))} - known
+        else {}
+    )
+    table = replace(
+        table,
+        labels=stated | table.labels,
+        columns={name: column for name, column in table.columns.items() if name not in doubtful},
+    )
+    answers = labelled_answers(table, own, given.get("wave"), given.get("grade"))
+    odd = {} if table.marks else odd_columns(observed_values(answers, own))
+    odd = {name: why for name, why in odd.items() if fold(name) not in known}
     if len(odd) == len(answers.columns):
         raise InputError(f"{table.name} has no column that looks like an item. List them in {ITEMS_FILE}.")
-    return answers.without(odd)
+    answers = answers.without(odd)
+    draft.report += describe(answers)
+    draft.report += [
+        f"  Column {name} was not added ({why}). Add it to {ITEMS_FILE}, `ignore:` or `columns:`."
+        for name, why in (doubtful | odd).items()
+    ]
+    _draft_items(draft, answers, _keys(table), rules, catalogue)
 
 
-def _uses(answers: Answers, rules: Reading, forms: Forms) -> Iterator[tuple[str, str, set[str]]]:
-    """The subject, item id and values of each column of each paper."""
+def _keys(table: Table) -> dict[str, str]:
+    rows = (cells for name, cells in table.skipped.items() if re.fullmatch(KEY_ROW, fold(name)))
+    return {column: spelling(key) for cells in rows for column, key in cells.items() if key}
+
+
+def _draft_items(
+    draft: Draft, answers: Answers, keys: dict[str, str], rules: Rules, catalogue: Catalogue
+) -> None:
+    forms, items = catalogue.forms, catalogue.items
     mapped = {fold(slot.column) for slot in forms.slots if fold(slot.column) != fold(slot.item_id)}
     several_subjects = answers.sittings["subject"].nunique() > 1
-    papers = answers.sittings.groupby(["subject", "wave", "grade", "form"]).indices
-    for (subject, wave, grade, form), rows in papers.items():
-        slots = forms.paper(subject or None, wave, grade, form)
-        for name, values in observed_values(replace(answers, codes=answers.codes[rows]), rules).items():
+    spelled = {fold(item_id): item_id for _, item_id in draft.items}
+    for paper, rows in answers.sittings.groupby(list(SCOPE)).indices.items():
+        subject, wave, *_ = paper
+        slots = forms.paper(subject or None, *paper[1:])
+        observed = observed_values(replace(answers, codes=answers.codes[rows]), rules)
+        draft.absences |= {mark: None for values in observed.values() for mark in values if mark in ABSENT}
+        observed = {name: {*map(spelling, values)} - {*ABSENT} for name, values in observed.items()}
+        uses = Counter(
+            value for values in observed.values() for value in values if len(value) == 1 and value.isalnum()
+        )
+        choices = {value for value, count in uses.items() if 2 * count > len(observed)}
+        choices -= {f"{likely_code(as_scores(choices) or []) or -1:g}"}
+        used = [name for name, values in observed.items() if values]
+        if not slots and wave == _UNKNOWN_WAVE and mapped.intersection(map(fold, used)):
+            raise InputError(f"{answers.source} names no wave, and {FORMS_FILE} needs it. Give --wave.")
+        unlisted = not slots and tuple(map(fold, paper)) not in forms.unfilled
+        if unlisted and rules.shared_ids != "same-item" and counts_positions(frozenset(used)):
+            draft.papers[paper] = natural_sorted({*used, *draft.papers.get(paper, ())})
+        for name, values in observed.items():
             if fold(name) in slots:
-                yield subject, slots[fold(name)].item_id, values
-            elif fold(name) in mapped and wave == _UNKNOWN_WAVE:
-                raise InputError(f"{answers.source} names no wave, and {FORMS_FILE} needs it. Give --wave.")
-            elif values or not (several_subjects or fold(name) in mapped):
-                yield subject, name, values
+                item_id = slots[fold(name)].item_id
+            elif values or not several_subjects:
+                item_id = name
+            else:
+                continue
+            # Once forms.csv is in use, a header such as Q1 is no item of its own.
+            is_known = items.find(item_id, subject) if subject else items.named(item_id)
+            if not is_known and (fold(name) in slots or fold(name) not in mapped):
+                item = draft.items.setdefault(
+                    (subject, spelled.setdefault(fold(item_id), item_id)), NewItem()
+                )
+                item.values |= values
+                item.choices |= choices
+                item.keys |= {keys[name]} if name in keys else set()
 
 
-def write_draft(folder: Path, draft: Draft) -> list[str]:
-    """Appends to items.csv in its own dialect, so that nothing the user wrote is touched.
+def write_draft(folder: Path, draft: Draft, rules: Rules) -> Iterator[str]:
+    """Appends to items.csv and forms.csv, and yields a sentence for each column that they lack."""
+    items = [
+        {"item_id": item_id, "subject": subject, **item.cells}
+        for (subject, item_id), item in draft.items.items()
+    ]
+    yield from _append(folder / ITEMS_FILE, _ITEM_COLUMNS, items, rules)
+    slots = [
+        {**dict(zip(SCOPE, paper, strict=True)), "column": column}
+        for paper, columns in draft.papers.items()
+        for column in columns
+    ]
+    if slots:
+        yield from _append(folder / FORMS_FILE, (*SCOPE, "column", "item_id"), slots, rules)
 
-    Returns the columns that the new rows needed and the table lacks.
-    """
-    path = folder / ITEMS_FILE
+
+def _append(path: Path, columns: Sequence[str], rows: list[dict[str, str]], rules: Rules) -> Iterator[str]:
+    """Keeps to the table's own dialect and encoding, so that nothing the user wrote is touched."""
     if not path.exists():
         # Without a byte-order mark Excel garbles other scripts, and this file is meant to be edited there.
-        mark = "" if all("".join(item).isascii() for item in draft.values) else "\ufeff"
-        path.write_text(mark + ",".join(_COLUMNS) + "\n", encoding="utf-8", newline="")
-    table = read_table(path, expect=(*_COLUMNS, *ID_HEADERS))
-    id_column = table.require(*ID_HEADERS)
-    fields = ["item_id" if name == id_column else keyword(name) for name in table.header]
-    rows = [
-        {"item_id": item_id, "subject": subject, "scores": spell_scores(draft.scores(subject, item_id))}
-        for subject, item_id in draft.values
+        mark = "" if all("".join(row.values()).isascii() for row in rows) else "\ufeff"
+        path.write_text(mark + ",".join(columns) + "\n", encoding="utf-8", newline="")
+    table = read_table(path, (*columns, "item"), rules.for_file(path.name).encoding)
+    fields = [
+        "item_id" if name == table.require("item_id", "item") else keyword(name) for name in table.header
     ]
     if rows:
         lines = csv_lines(
             pd.DataFrame([[row.get(name, "") for name in fields] for row in rows]), table.delimiter
         )
-        start = b"" if path.read_bytes().endswith((b"\n", b"\r")) else b"\n"
-        with path.open("ab") as file:
-            file.write(start + lines)
-    return [
-        name
-        for name in ("subject", "scores")
-        if name not in fields and any(row[name] not in ("", "0 1") for row in rows)
-    ]
+        start = "" if path.read_bytes().decode(table.encoding).endswith(("\n", "\r")) else "\n"
+        with path.open("a", encoding=table.encoding, newline="") as file:
+            file.write(start + lines.decode())
+    needed = {name for row in rows for name, text in row.items() if text not in ("", "0 1", "all")} - {
+        "options"
+    }
+    if lacking := sorted(needed - {*fields}):
+        yield f"The new rows of {path.name} need {listing(lacking)}, for which it has no column. Add it."
+
+
+def open_problems(
+    folder: Path, paths: Sequence[Path], wave: str | None, grade: str | None, subject: str | None
+) -> str:
+    """Marks the files under the programme as it now stands, and returns what would stop a run."""
+    problems: list[InputError] = []
+    deliveries = []
+    try:
+        rules = load_rules(folder)
+        catalogue = read_catalogue(folder, rules)
+    except InputError as problem:
+        return str(problem)
+    rules = rules.merged({"labels": {"wave": _UNKNOWN_WAVE} | rules.labels})
+    for path in paths:
+        try:
+            deliveries.append(
+                Delivery(read_delivery(path, rules, catalogue, wave, grade=grade, subject=subject))
+            )
+        except InputError as problem:
+            problems.append(problem)
+    for key in sorted({key for delivery in deliveries for key in delivery.answers.waves}):
+        try:
+            assemble([own for own in deliveries if key in own.answers.waves], rules, catalogue, *key)
+        except InputError as problem:
+            problems.append(problem)
+    return str(all_of(problems)) if problems else ""

@@ -1,16 +1,17 @@
 """forms.csv: which item each column holds, on papers whose columns are just Q1, Q2, ..."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from irt.errors import InputError
 from irt.files.formats import read_table
-from irt.files.roles import FORMATTED_YEAR, FORMATTED_YEAR_CAUSE
+from irt.files.gathering import FORMATTED_YEAR, FORMATTED_YEAR_CAUSE
 from irt.files.text import fold, label
 from irt.marking.item_table import require_no_misspelling
 
-_SCOPE = ("subject", "wave", "grade", "form")
+SCOPE = ("subject", "wave", "grade", "form")
 
 
 class Slot(NamedTuple):
@@ -20,9 +21,14 @@ class Slot(NamedTuple):
 
 
 class Forms:
-    def __init__(self, papers: dict[tuple[str, ...], list[Slot]]) -> None:
-        """`papers` is keyed by subject, wave, grade and form, where an empty text stands for any."""
-        self.papers = papers
+    def __init__(
+        self, papers: dict[tuple[str, ...], list[Slot]], unfilled: Collection[tuple[str, ...]] = ()
+    ) -> None:
+        """`papers` is keyed by subject, wave, grade and form, where an empty text stands for any.
+
+        `unfilled` are the papers that were drafted and have no item ids yet. They count as not listed.
+        """
+        self.papers, self.unfilled = papers, unfilled
         self._found: dict[tuple[str, ...], dict[str, Slot]] = {}
 
     @property
@@ -60,18 +66,21 @@ def _by_column(slots: list[Slot]) -> dict[str, Slot]:
     return by_column
 
 
-def read_forms(path: Path) -> Forms:
+def read_forms(path: Path, encoding: str = "utf-8") -> Forms:
     papers: dict[tuple[str, ...], list[Slot]] = {}
     if path.exists():
-        table = read_table(path, expect=(*_SCOPE, "column", "item_id"))
-        columns = {name: table.find(name) for name in _SCOPE}
+        table = read_table(path, (*SCOPE, "column", "item_id"), encoding)
+        columns = {name: table.find(name) for name in SCOPE}
         columns |= {"column": table.require("column"), "item_id": table.require("item_id", "item")}
         require_no_misspelling(table, columns, {"year": "wave", "booklet": "form"})
         for row, cells in table.records(columns):
-            if not cells["item_id"]:
-                raise table.error(row, "the item_id is missing.")
             if re.fullmatch(FORMATTED_YEAR, cells["wave"]):
                 raise table.error(row, FORMATTED_YEAR_CAUSE)
             slot = Slot(row, label(cells["column"] or cells["item_id"]), label(cells["item_id"]))
-            papers.setdefault(tuple(fold(label(cells[name])) for name in _SCOPE), []).append(slot)
-    return Forms(papers)
+            papers.setdefault(tuple(fold(label(cells[name])) for name in SCOPE), []).append(slot)
+    filled = {scope: slots for scope, slots in papers.items() if any(slot.item_id for slot in slots)}
+    for slot in (slot for slots in filled.values() for slot in slots if not slot.item_id):
+        raise InputError(
+            f"{path.name}, row {slot.row}: the item_id is missing. Fill in every row of a paper."
+        )
+    return Forms(filled, papers.keys() - filled.keys())

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from irt.errors import InputError
@@ -58,6 +59,30 @@ def require_ids_name_items(
             # Booklets of one test often hold the same items in another order.
             if (other.wave, other.grade) != (paper.wave, paper.grade):
                 raise _refusal(paper, other, f"have identical item ids ({_ends(paper.item_ids)})")
+
+
+def require_one_paper(wave: str, booklets: list[Booklet]) -> None:
+    """Files or sheets of one grade that are each headed Q1, Q2, ... may be classes, or different papers."""
+    forms: dict[str, dict[str, Booklet]] = {}
+    for booklet in booklets if len(booklets) > 1 else ():
+        ids = frozenset(entry.item_id for entry in booklet.shown)
+        if not booklet.declared and counts_positions(ids) and not booklet.roll["correction"].iloc[0]:
+            forms.setdefault(booklet.roll["form"].iloc[0], {})[booklet.roll["file"].iloc[0]] = booklet
+    for files in forms.values():
+        if len(files) > 1 and any(booklet.answers.exact for booklet in files.values()):
+            first = next(iter(files.values()))
+            headers = _ends([entry.item_id for entry in first.shown])
+            raise InputError(
+                f"{listing(files, 4, '; ')} are all read as grade {first.roll['grade'].iloc[0]} of wave "
+                f"{wave}, and their headers ({headers}) only count positions. If "
+                "they are different papers, give each its grade, subject or form, by --grade or under "
+                "`sources:`. If they are one paper, list it in forms.csv or set `shared_ids: same-paper`."
+            )
+
+
+@lru_cache(maxsize=256)
+def counts_positions(item_ids: frozenset[str]) -> bool:
+    return 2 * len(counting_ids(item_ids)) > len(item_ids)
 
 
 def counting_ids(item_ids: Collection[str]) -> set[str]:

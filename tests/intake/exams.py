@@ -1,6 +1,7 @@
 """Small exams with known answers, and a programme folder to deliver them to."""
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import yaml
 
@@ -42,6 +43,19 @@ def marks(frame):
     return frame.filter(regex="^M").to_numpy(int)
 
 
+def workbook(path, merged=(), **sheets):
+    """Each sheet is a frame or a list of rows."""
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in [list(rows), *rows.to_numpy().tolist()] if isinstance(rows, pd.DataFrame) else rows:
+            sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
+    book.save(path)
+    return path
+
+
 def findings(gates, verdict="block"):
     """The details of each gate with that verdict, by name."""
     found = {}
@@ -74,7 +88,12 @@ class Folder:
 
     def deliver(self, content, name="a.csv", wave="2026", **about):
         path = self.write(name, content) if isinstance(content, pd.DataFrame | str | bytes) else content
-        return Delivery(read_delivery(path, load_rules(self.path), read_catalogue(self.path), wave), **about)
+        return Delivery(
+            read_delivery(
+                path, load_rules(self.path), read_catalogue(self.path, load_rules(self.path)), wave
+            ),
+            **about,
+        )
 
     def sitting(self, *contents, subject="main", wave="2026", **history):
         """Contents become the files a.csv, b.csv and so on."""
@@ -83,7 +102,12 @@ class Folder:
             for name, content in zip("abcdefghijkl", contents, strict=False)
         ]
         return assemble(
-            deliveries, load_rules(self.path), read_catalogue(self.path), subject, wave, **history
+            deliveries,
+            load_rules(self.path),
+            read_catalogue(self.path, load_rules(self.path)),
+            subject,
+            wave,
+            **history,
         )
 
     def group(self, *contents, **history):

@@ -39,7 +39,7 @@ def test_init_drafts_a_programme_that_takes_its_own_files(folder, vertiscale):
     ]
     outcome = vertiscale("init", new, "--from", *files, *options)
     assert outcome.status == 0
-    assert "total (by its name)" in outcome.out
+    assert "Left out the columns 'total', 'lunch'" in outcome.out
     assert drafted(new)["scores"].to_dict() == dict.fromkeys(item_ids(11), "0 1") | {"M112": "0 2"}
     rules = load_rules(new)
     assert (rules.ignore, rules.attributes, rules.encoding) == (("lunch", "total"), (), "cp932")
@@ -53,7 +53,7 @@ def test_init_leaves_options_ratings_codes_and_possible_roles_to_the_user(folder
     assert set(drafted(new)["scores"]) == {""}
     assert "a `key` if their values" in outcome.out
     assert "Column cohort was not added" in outcome.out
-    assert "not in items.csv: cohort" in vertiscale("check", new, path, "--wave", "1").err
+    assert "not in items.csv: 'cohort'" in vertiscale("check", new, path, "--wave", "1").err
 
 
 def test_init_again_only_adds_new_items_in_the_tables_own_dialect(folder, vertiscale):

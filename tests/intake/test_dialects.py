@@ -6,7 +6,6 @@ import io
 import tempfile
 from pathlib import Path
 
-import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -15,7 +14,8 @@ from hypothesis import strategies as st
 from irt.errors import InputError
 from irt.files import read_dataset, read_table
 from irt.files.limits import LIMITS
-from tests.intake.exams import Folder
+from irt.files.text import tidy
+from tests.intake.exams import Folder, workbook
 
 RESPONSES = [
     ["student_id", "grade", "M1", "M2", "M3", "M4"],
@@ -127,16 +127,6 @@ def test_the_ways_combine(cell_changes, table_change, saving):
         assert marks_by_id(read_dataset(responses, items=items).marked[0]) == MARKS
 
 
-def workbook(path, **sheets):
-    book = openpyxl.Workbook()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
-    return path
-
-
 def test_gzip_workbooks_and_parquet_with_typed_cells(exam):
     typed = each_cell(RESPONSES, lambda cell: cell if cell.isalpha() else float(cell))
     pd.DataFrame(typed[1:], columns=typed[0]).to_parquet(exam.path / "a.parquet")
@@ -147,14 +137,6 @@ def test_gzip_workbooks_and_parquet_with_typed_cells(exam):
         exam.path / "a.parquet",
     ):
         assert marks_by_id(exam.group(path)) == MARKS
-
-
-def test_a_workbook_with_two_tables_needs_its_sheet_named(exam):
-    path = workbook(exam.path / "a.xlsx", north=RESPONSES[:2], south=RESPONSES)
-    with pytest.raises(InputError, match=r"several sheets \(north, south\)"):
-        exam.group(path)
-    exam.rules(sheet="South")
-    assert marks_by_id(exam.group(path)) == MARKS
 
 
 @pytest.mark.parametrize("column", [2, 4])
@@ -170,14 +152,34 @@ def test_a_spreadsheet_error_is_neither_a_blank_nor_a_wrong_answer(exam, column)
 @pytest.mark.parametrize(
     ("saved_as", "named"), [("cp932", "shift-jis"), ("utf-16", "utf-16"), ("euc-jp", "euc-jp")]
 )
-def test_other_encodings_are_read_once_named_and_refused_by_name_until_then(exam, saved_as, named):
+def test_other_encodings_are_read_once_named_and_utf_8_always_is(exam, saved_as, named):
     text = saved(RESPONSES).replace(",3,", ",中１,")
-    with pytest.raises(InputError, match=r"a.csv is not text in the encoding utf-8.*`encoding:`"):
+    with pytest.raises(InputError, match=r"a.csv is not text in the encoding utf-8.*`encoding: "):
         exam.group(text.encode(saved_as))
-    exam.rules(encoding=named)
-    assert exam.group(text.encode(saved_as)).grade == "中1"
-    with pytest.raises(InputError, match=f"a.csv is not text in the encoding {named}"):
-        exam.group(text.encode())
+    exam.rules(encoding=named, shared_ids="same-paper")
+    exam.write(
+        "items.csv",
+        saved(ITEMS)
+        .replace("role", "role,備考")
+        .replace("\n", ",\n")
+        .replace("備考,", "備考")
+        .encode(saved_as),
+    )
+    other = text.replace("7,", "8,").replace("12E3", "9")
+    group = exam.group(text.encode(saved_as), other.encode())
+    assert (group.grade, len(group)) == ("中1", 6)
+
+
+@given(
+    st.lists(
+        st.sampled_from(["高1", "山田", "○", "×", "髙橋", "ﾔﾏﾀﾞ", "ア", "北", "a"]), min_size=1, max_size=4
+    )
+)
+def test_short_japanese_text_is_never_garbled(tmp_path_factory, words):
+    path = tmp_path_factory.getbasetemp() / "words.csv"
+    for encoding in ("utf-8", "cp932"):
+        path.write_bytes(saved([["id", "word"], *enumerate(words)]).encode(encoding))
+        assert read_table(path, encoding="cp932").cells["word"].tolist() == [tidy(word) for word in words]
 
 
 def test_a_wrong_encoding_far_down_the_file_is_named(folder):
@@ -199,17 +201,17 @@ HEADER = "student_id,grade,M1,M2,M3,M4\n"
         (HEADER + 'a,3,1,0,B,"2\nb,3,1,0,B,2\nc,3,1,0,B,2"\n', "row 2: a quotation mark is not closed"),
         (HEADER + "a,3,1,0,B,2\n" + HEADER, "row 3: the header is repeated"),
         ("a,3,1,0,B,2\n" + HEADER + "b,3,1,0,B,2\n", "row 1: this looks like data"),
-        (HEADER + "KEY,3,1,1,B,2\na,3,1,0,B,2\n", "row 2: this is a row of totals, averages or keys"),
+        (HEADER + "KEY,3,1,1,B,2\na,3,1,0,B,2\n", "row 2: 'KEY' does not look like a student"),
         (HEADER + ",3,1,0,B,2\n", "row 2: the student id is missing"),
         (HEADER + "a,#N/A,1,0,B,2\n", "row 2: the grade is missing"),
         (HEADER + "1.23457E+11,3,1,0,B,2\n", "row 2: a spreadsheet has rounded the student id"),
-        (HEADER + "a,3,1,0,B,2\nb,03,1,0,B,2\n", "One grade is spelled in several ways: 03, 3"),
+        (HEADER + "a,3,1,0,B,2\nb,03,1,0,B,2\n", "One grade is spelled in several ways: '03', '3'"),
         ("student_id,M1,m1\na,1,0\n", "two columns are headed 'm1'"),
-        ("pupil,M1\na,1\n", "not in items.csv: pupil"),
+        ("pupil,M1\na,1\n", "'pupil' may be the student_id"),
         ("M1,M2\n1,1\n", "no column student_id.*--column student_id=NAME"),
         ("student_id,item_id\na,M1\n", "looks like a long file, but it has no column response"),
         ('student_id,wave,M1\na,"2,026",1\n', "row 2: a spreadsheet has formatted the wave"),
-        ("student_id,wave,M1\na,2025,1\n", "the wave is 2025, but the file was delivered for wave 2026"),
+        ("student_id,wave,M1\na,2025,1\n", "the wave is '2025', but the file was delivered for wave 2026"),
     ],
 )
 def test_an_ambiguous_file_gets_a_message_with_the_cause(exam, text, message):

@@ -105,7 +105,7 @@ def test_files_in_any_order_of_columns_and_layout_make_one_group(folder):
 
 
 def test_a_long_file_of_two_grades_is_the_same_in_runs_of_any_length(folder, monkeypatch):
-    monkeypatch.setattr("irt.files.roles._ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("irt.files.gathering._ROWS_AT_ONCE", 7)
     folder.rules(shared_ids="same-item")
     frame = scored(20).assign(grade=[3, 4] * 10)
     long = frame.melt(["student_id", "grade"], var_name="item_id", value_name="response")

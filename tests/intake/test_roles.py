@@ -37,6 +37,12 @@ def test_a_description_fills_in_and_overrides_but_never_erases(folder):
         _ = group.weights
 
 
+@pytest.mark.parametrize("weight", ["-1", "heavy", "1,250"])
+def test_a_weight_that_is_no_plain_number_stops(folder, weight):
+    with pytest.raises(InputError, match="row 2: the weight must be a number"):
+        folder.group(f"student_id;weight;M101\na;{weight};1\n")
+
+
 def test_items_carry_their_domain_passage_and_position(folder):
     folder.items(3, domain="algebra", passage={"M102": "P1"})
     assert folder.group("student_id,M101\na,1\n").positions == {}
