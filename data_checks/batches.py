@@ -8,7 +8,7 @@ import numpy as np
 from data_checks.gates import counted, placed
 from data_checks.limits import DataLimits
 from data_checks.students import FEW_ANSWERS
-from irt.files.text import canonical, listing
+from irt.files.text import listing
 from irt.gates import Gate, Scope, at_most
 from irt.marking.coding import miscoded_sheets
 from irt.marking.group import LEFT_BLANK, NOT_PRESENTED, Group
@@ -47,7 +47,7 @@ def batches_of(group: Group) -> list[BatchCells]:
 
 
 def batch_gates(group: Group, batches: list[BatchCells], limits: DataLimits) -> Iterator[Gate]:
-    spellings = np.array([canonical(raw) for raw in group.vocabulary], object)
+    spellings = group.spellings
     item_ids = np.array([item.item_id for item in group.items], object)
     tallies = [_tally(group.outcomes[batch.students]) for batch in batches]
     booklets: dict[str, set[int]] = {}

@@ -11,7 +11,6 @@ import pandas as pd
 
 from data_checks.batches import BatchCells
 from data_checks.gates import STRONG_EVIDENCE, placed
-from irt.files.text import canonical
 from irt.gates import Gate, at_most
 from irt.marking.group import Group
 
@@ -64,7 +63,7 @@ def _sources(group: Group, batches: list[BatchCells]) -> Iterator[BatchCells]:
 
 def _values(group: Group) -> tuple[np.ndarray, int]:
     """[student, item]: the answers among the commonest values, from 1; 0 for no answer."""
-    spelling, names = pd.factorize(np.array([canonical(raw) for raw in group.vocabulary], object))
+    spelling, names = pd.factorize(group.spellings)
     uses = sum(np.bincount(column, minlength=len(spelling)) for column in group.given.T) + np.zeros(
         len(spelling)
     )

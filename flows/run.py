@@ -41,6 +41,7 @@ def run_programme(
     subject: str | None = None,
     scheduled: bool = False,
     encoding: str | None = None,
+    grade: str | None = None,
 ) -> State:
     """Takes the files, or else the inbox, and publishes every wave whose gates pass.
 
@@ -50,12 +51,20 @@ def run_programme(
         wave: The wave of files that have no wave column.
         correction: The files replace the earlier answers of their students.
         recalibrate: Redo this published wave and those after it.
-        subject: Only this subject.
+        subject: Only this subject. It is also the subject of `files` that do not say.
         scheduled: Leave a subject that was rolled back as it is.
         encoding: Of the response files, where it is not that of the rules.
+        grade: The grade of files that have no grade column.
     """
     request = Request(
-        tuple(files or ()), wave, correction, recalibrate and label(recalibrate), subject, scheduled, encoding
+        tuple(files or ()),
+        wave,
+        correction,
+        recalibrate and label(recalibrate),
+        subject,
+        scheduled,
+        encoding,
+        grade,
     )
     programme = Programme.open(folder)
     with log_to_prefect(), programme.locked(), errors_kept(programme), one_cluster():

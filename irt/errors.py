@@ -1,6 +1,7 @@
 """The failures that are not faults in Vertiscale: bad input, and a gate that blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from irt.gates import Gate
 
@@ -15,6 +16,17 @@ class InputError(ValueError):
 
 class Unavailable(InputError):
     """Something that is needed is busy or does not answer, so trying again may succeed."""
+
+
+@contextmanager
+def noting(problems: list[InputError]) -> Iterator[None]:
+    """Adds an InputError to `problems` and goes on. Passing trouble is raised, so that it is tried again."""
+    try:
+        yield
+    except Unavailable:
+        raise
+    except InputError as problem:
+        problems.append(problem)
 
 
 def all_of(problems: Sequence[InputError], most: int = 20) -> InputError:

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from irt.errors import InputError
+from irt.errors import InputError, all_of, noting
 from irt.files.answers import Answers
 from irt.files.layout import codec_name
 from irt.files.text import fold, label
@@ -25,14 +25,12 @@ log = logging.getLogger("vertiscale")
 
 def ingest(programme: Programme, request: Request) -> list[Order]:
     """Stores the request's files, or without any what is new in the inbox. Returns each subject's work."""
-    if request.encoding:
-        programme.rules = programme.rules.model_copy(update={"encoding": codec_name(request.encoding)})
     with refusal_remembered(programme) if request.scheduled and not request.files else nullcontext():
         return _ingest(programme, request)
 
 
 def _ingest(programme: Programme, request: Request) -> list[Order]:
-    arrivals = read_files(programme, request.files, request.wave, request.correction, request.recalibrate)
+    arrivals = read_files(programme, request)
     for _ in trial_waves(programme, arrivals):
         pass
     receipts = [*programme.store.deliveries.receipts(), *(receipt for receipt, _ in arrivals.deliveries)]
@@ -42,31 +40,32 @@ def _ingest(programme: Programme, request: Request) -> list[Order]:
     return orders
 
 
-def read_files(
-    programme: Programme,
-    paths: Iterable[str | Path] = (),
-    wave: str | None = None,
-    correction: bool = False,
-    recalibrate: str | None = None,
-) -> Arrivals:
-    """Reads what the store does not hold yet, and writes nothing."""
-    reader = _Reader(programme, correction, recalibrate)
-    files = dict.fromkeys(map(Path, paths))
+def read_files(programme: Programme, request: Request) -> Arrivals:
+    """Reads what the store does not hold yet, and writes nothing. One error lists every file's problems."""
+    if request.encoding:
+        programme.rules = programme.rules.model_copy(update={"encoding": codec_name(request.encoding)})
+    reader = _Reader(programme, request)
+    files, wave = dict.fromkeys(map(Path, request.files)), request.wave
     names = Counter(path.name for path in files)
     given = [Incoming(p, p.name if names[p.name] == 1 else p.as_posix(), wave and label(wave)) for p in files]
     if wave and not given:
         raise InputError("--wave names the wave of the files that you give. In the inbox, the folder does.")
-    for incoming in given:
-        reader.read(incoming)
-    for incoming in [] if given else inbox_files(programme):
-        reader.read_from_inbox(incoming)
+    if request.grade and not given:
+        raise InputError("--grade names the grade of the files that you give. For the inbox, use `sources:`.")
+    problems: list[InputError] = []
+    for incoming in given or inbox_files(programme):
+        with noting(problems):
+            reader.read(incoming) if given else reader.read_from_inbox(incoming)
+    if problems:
+        raise all_of(problems)
     _check_labels(programme, reader.active)
     return reader.arrivals
 
 
 class _Reader:
-    def __init__(self, programme: Programme, correction: bool, recalibrate: str | None) -> None:
-        self.programme, self.correction, self.recalibrate = programme, correction, recalibrate
+    def __init__(self, programme: Programme, request: Request) -> None:
+        self.programme, self.correction, self.recalibrate = programme, request.correction, request.recalibrate
+        self.grade, self.subject = request.grade, request.subject if request.files else None
         self.receipts = {receipt.id: receipt for receipt in programme.store.deliveries.receipts()}
         self.seen = programme.store.deliveries.sightings()
         self.arrival = max((receipt.arrival for receipt in self.receipts.values()), default=0) + 1
@@ -88,7 +87,14 @@ class _Reader:
     def read(self, incoming: Incoming, overwritten: Receipt | None = None) -> None:
         log.info("Reading %s", incoming.name)
         before = stamp(incoming.path)
-        answers = read_delivery(incoming.path, self.programme.rules, self.programme.catalogue, incoming.wave)
+        answers = read_delivery(
+            incoming.path,
+            self.programme.rules,
+            self.programme.catalogue,
+            incoming.wave,
+            grade=self.grade,
+            subject=self.subject,
+        )
         answers = replace(answers, source=incoming.name)
         sha256, digest = file_hash(incoming.path), answers.digest()
         if stamp(incoming.path) != before:
@@ -96,10 +102,15 @@ class _Reader:
         if receipt := self._twin(digest):
             log.info("%s holds the same answers as %s, which is taken already", incoming.name, receipt.file)
         else:
-            sizes = answers.sittings.groupby(["subject", "wave"], observed=True)["rows"].sum()
-            rows = {key: int(count) for key, count in sizes.items()}
             number = max(self.receipts, default=0) + 1
-            facts = (incoming.name, sha256, digest, self.correction, list(answers.columns), rows)
+            facts = (
+                incoming.name,
+                sha256,
+                digest,
+                self.correction,
+                list(answers.columns),
+                answers.rows_by_wave,
+            )
             receipt = self.receipts[number] = Receipt(number, self.arrival, *facts)
             self.arrivals.deliveries.append((receipt, answers))
         if overwritten and overwritten != receipt:
@@ -157,6 +168,7 @@ def trial_waves(programme: Programme, arrivals: Arrivals, also_stored: bool = Fa
         read = {sighting.delivery_id for sighting in arrivals.sightings}
         receipts += [receipt for receipt in programme.store.deliveries.receipts() if receipt.id in read]
     touched = {key for receipt in receipts for key in receipt.rows}
+    problems: list[InputError] = []
     for subject in sorted({subject for subject, _ in touched}):
         live = with_starting_bank(programme, programme.store.releases.live_edition(subject))
         stored = programme.receipts(subject)
@@ -168,5 +180,8 @@ def trial_waves(programme: Programme, arrivals: Arrivals, also_stored: bool = Fa
                 for receipt, answers in arrivals.deliveries
                 if (subject, wave) in receipt.rows
             ]
-            tried.append(mark_wave(wave, deliveries, programme.rules, programme.catalogue, live, tried))
-            yield tried[-1]
+            with noting(problems):
+                tried.append(mark_wave(wave, deliveries, programme.rules, programme.catalogue, live, tried))
+        yield from tried
+    if problems:
+        raise all_of(problems)

@@ -24,6 +24,7 @@ class Request(NamedTuple):
     subject: str | None = None
     scheduled: bool = False
     encoding: str | None = None
+    grade: str | None = None
 
     def orders(self, receipts: Sequence[Receipt], read: Collection[int]) -> list[Order]:
         """`read` are the deliveries whose files this run has read."""

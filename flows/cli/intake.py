@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from flows.cli.arguments import Folder, Wave
+from flows.cli.arguments import Folder, Grade, Subject, Wave
 from flows.cli.options import Columns, Ignore
 from irt.errors import Blocked
 from irt.gates import blocking
@@ -13,8 +13,6 @@ from irt.gates import blocking
 Encoding = Annotated[
     str | None, typer.Option(help="The encoding of files that are not UTF-8, such as cp932.")
 ]
-Grade = Annotated[str | None, typer.Option(help="The grade, for files that have no grade column.")]
-Subject = Annotated[str | None, typer.Option(help="The subject, for files that do not say.")]
 _LINES_SHOWN = 100
 
 
@@ -97,18 +95,24 @@ def check(
     folder: Folder,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Response files.")],
     wave: Wave = None,
+    grade: Grade = None,
+    subject: Subject = None,
     correction: Annotated[bool, typer.Option("--correction", help="Check the files as corrections.")] = False,
     encoding: Encoding = None,
 ) -> None:
-    """Run the data checks on response files, without storing or fitting anything."""
+    """Say how response files are read and run the data checks, without storing or fitting anything."""
     from programme.ingest import read_files, trial_waves
+    from programme.intake.deliveries import describe
     from programme.programme import Programme
+    from programme.request import Request
 
     programme = Programme.open(folder)
-    if encoding:
-        programme.rules = programme.rules.model_copy(update={"encoding": encoding})
     blocks = []
-    arrivals = read_files(programme, files, wave=wave, correction=correction)
+    request = Request(
+        tuple(map(str, files)), wave, correction, subject=subject, encoding=encoding, grade=grade
+    )
+    arrivals = read_files(programme, request)
+    _print_report([line for _, answers in arrivals.deliveries for line in describe(answers)])
     for work in trial_waves(programme, arrivals, also_stored=True):
         gates = work.checked().gates
         sizes = ", ".join(

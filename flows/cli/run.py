@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from flows.cli.arguments import Folder, Subject, Wave
+from flows.cli.arguments import Folder, Grade, Subject, Wave
 from irt.errors import Blocked
 
 _WAVES_SHOWN = 3
@@ -18,6 +18,7 @@ def run(
         list[Path] | None, typer.Argument(metavar="[FILE...]", help="Response files. By default the inbox.")
     ] = None,
     wave: Wave = None,
+    grade: Grade = None,
     correction: Annotated[
         bool, typer.Option("--correction", help="The files replace their students' earlier answers.")
     ] = False,
@@ -44,6 +45,7 @@ def run(
             subject=subject,
             scheduled=scheduled,
             encoding=encoding,
+            grade=grade,
         )
     except Blocked:
         _summarise(folder, start)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc, stdtr
 
-from irt.files.text import canonical, listing
+from irt.files.text import listing
 from irt.gates import Gate, Scope, Verdict
 from irt.marking.group import NOT_PRESENTED, NOT_REACHED, Group
 
@@ -193,7 +193,7 @@ def _options(group: Group, item: int, column: _Column) -> tuple[np.ndarray, list
     given = group.given[:, item][column.students]
     wrong = group.outcomes[:, item][column.students] == 0
     counts = np.bincount(given[wrong], minlength=len(group.vocabulary))
-    spelled = {code: canonical(group.vocabulary[code]) for code in np.flatnonzero(counts)}
+    spelled = {code: group.spellings[code] for code in np.flatnonzero(counts)}
     popularity: dict[str, int] = {}
     for code, name in spelled.items():
         popularity[name] = popularity.get(name, 0) + counts[code]

@@ -45,10 +45,11 @@ class Answers:
         return len(self.sittings)
 
     @property
-    def waves(self) -> list[tuple[str, str]]:
-        """Each subject and wave that it holds."""
-        pairs = self.sittings[["subject", "wave"]].drop_duplicates()
-        return sorted(pairs.itertuples(index=False, name=None))
+    def rows_by_wave(self) -> dict[tuple[str, str], int]:
+        """How many of the file's rows belong to each subject and wave that it holds, in sorted order."""
+        columns = {name: pa.array(self.sittings[name].array) for name in ("subject", "wave", "rows")}
+        sums = pa.table(columns).group_by(["subject", "wave"], use_threads=False).aggregate([("rows", "sum")])
+        return dict(sorted(((own["subject"], own["wave"]), own["rows_sum"]) for own in sums.to_pylist()))
 
     def without(self, columns: Collection[str]) -> Self:
         kept = [place for place, name in enumerate(self.columns) if name not in columns]

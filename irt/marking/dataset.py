@@ -100,7 +100,7 @@ def read_dataset(
     entries = _entries(answers, rules, table, known, notes, responses.marks)
     deliveries = [Delivery(answers)]
     marked: list[Group] = []
-    for subject, wave in sorted(answers.waves, key=lambda pair: natural_key(pair[1])):
+    for subject, wave in sorted(answers.rows_by_wave, key=lambda pair: natural_key(pair[1])):
         roll = roll_call(deliveries, rules, subject, wave)
         if len(aside := roll["row"][roll["reason"] != ""]):
             notes.append(f"Left out rows {listing(aside)}, whose students have another row that counts.")

@@ -1,7 +1,6 @@
 """All deliveries of one subject and wave, as marked groups."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from irt.errors import InputError, all_of
+from irt.errors import InputError, all_of, noting
 from irt.files.answers import Answers
 from irt.files.text import fold, keyword, listing
 from irt.marking.booklets import find_booklets
@@ -55,18 +54,19 @@ def assemble(
     problems: list[InputError] = []
     groups = {}
     if rules.shared_ids != "same-item":
-        with _noting(problems):
+        with noting(problems):
             require_ids_name_items(wave, booklets, earlier or {})
     if any(delivery.answers.exact for delivery in deliveries):
-        with _noting(problems):
+        with noting(problems):
             require_order("wave", [wave, *(key[0] for key in earlier or {})], rules.waves)
-        with _noting(problems):
+        with noting(problems):
             require_order("grade", [*booklets, *(key[1] for key in earlier or {})], rules.grades)
+    listed = {entry.item_id for entry in catalogue.items.entries if entry.measures}
     for grade, own in booklets.items():
         if rules.shared_ids is None:
-            with _noting(problems):
-                require_one_paper(wave, own)
-        with _noting(problems):
+            with noting(problems):
+                require_one_paper(wave, own, listed)
+        with noting(problems):
             groups[grade] = mark(own, rules)
     if problems:
         raise all_of(problems)
@@ -76,14 +76,6 @@ def assemble(
         }
         groups[grade] = replace(group, positions={form: own for form, own in papers.items() if own})
     return MarkedGroups(groups, roll.loc[roll["reason"] != "", _SET_ASIDE].reset_index(drop=True))
-
-
-@contextmanager
-def _noting(problems: list[InputError]) -> Iterator[None]:
-    try:
-        yield
-    except InputError as problem:
-        problems.append(problem)
 
 
 def _find_items(

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from irt.errors import InputError, all_of
+from irt.errors import InputError, all_of, noting
 from irt.files.answers import Answers
 from irt.files.gathering import gather
 from irt.files.layout import Unsettled
@@ -46,7 +46,7 @@ def read_delivery(
         source, rules, known, name=name, check=partial(propose_other_columns, known)
     )
     problems: list[InputError] = [*proposals]
-    try:
+    with noting(problems):
         _require_known(
             table, "columns", [own for own in unclaimed(table, rules) if table.long or fold(own) not in known]
         )
@@ -54,8 +54,6 @@ def read_delivery(
         _require_known(table, "item ids", [own for own in answers.columns if fold(own) not in known])
         if not answers.columns:
             raise InputError(f"{answers.source} has no column for any item of items.csv.")
-    except InputError as error:
-        problems.append(error)
     if proposals:
         where = "Such settings go in programme.yaml, at the top for all files or under `sources:` for some."
         problems.append(InputError(f"{where} `vertiscale init DIR --from FILE` writes them for you."))

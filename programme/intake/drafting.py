@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from irt.errors import InputError, all_of
+from irt.errors import InputError, all_of, noting
 from irt.files.answers import Answers
 from irt.files.formats import read_table
 from irt.files.layout import Unsettled, merged_settings
@@ -111,12 +111,10 @@ def draft_programme(
         named = {named_labels(path, ["subject"], SUBJECTS).get("subject", "") for path in paths} - {""}
         subjects = named if len(named) > 1 else set()
     given = {role: text for role, text in (("wave", wave), ("grade", grade), ("subject", subject)) if text}
-    problems = []
+    problems: list[InputError] = []
     for path in paths:
-        try:
+        with noting(problems):
             _draft_file(draft, path, rules.merged({"labels": given}), catalogue, given, subjects)
-        except InputError as problem:
-            problems.append(problem)
     if problems:
         raise all_of(problems)
     drafted = {fold(item_id) for _, item_id in draft.items}
@@ -279,15 +277,11 @@ def open_problems(
         return str(problem)
     rules = rules.merged({"labels": {"wave": _UNKNOWN_WAVE} | rules.labels})
     for path in paths:
-        try:
+        with noting(problems):
             deliveries.append(
                 Delivery(read_delivery(path, rules, catalogue, wave, grade=grade, subject=subject))
             )
-        except InputError as problem:
-            problems.append(problem)
-    for key in sorted({key for delivery in deliveries for key in delivery.answers.waves}):
-        try:
-            assemble([own for own in deliveries if key in own.answers.waves], rules, catalogue, *key)
-        except InputError as problem:
-            problems.append(problem)
+    for key in sorted({key for delivery in deliveries for key in delivery.answers.rows_by_wave}):
+        with noting(problems):
+            assemble([own for own in deliveries if key in own.answers.rows_by_wave], rules, catalogue, *key)
     return str(all_of(problems)) if problems else ""

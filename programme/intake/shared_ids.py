@@ -14,6 +14,7 @@ from irt.marking.booklets import Booklet
 _PATTERNS = (re.compile(r"(\D*)([0-9]{1,6})(?:\D.*)?"), re.compile(r"(.*?)([0-9]{1,6})\D*"))
 # Fewer students than this on a paper are more likely a slip of the keyboard than a design.
 _FEW_STUDENTS = 5
+_LONGER_SERIES = 1.2
 
 
 class Paper(NamedTuple):
@@ -61,17 +62,24 @@ def require_ids_name_items(
                 raise _refusal(paper, other, f"have identical item ids ({_ends(paper.item_ids)})")
 
 
-def require_one_paper(wave: str, booklets: list[Booklet]) -> None:
-    """Files or sheets of one grade that are each headed Q1, Q2, ... may be classes, or different papers."""
+def require_one_paper(wave: str, booklets: list[Booklet], listed: Collection[str]) -> None:
+    """Files or sheets of one grade that are each headed Q1, Q2, ... may be classes, or different papers.
+
+    If the series goes on among the `listed` item ids, it numbers a bank of items and not one paper.
+    """
     forms: dict[str, dict[str, Booklet]] = {}
     for booklet in booklets if len(booklets) > 1 else ():
-        ids = frozenset(entry.item_id for entry in booklet.shown)
-        if not booklet.declared and counts_positions(ids) and not booklet.roll["correction"].iloc[0]:
+        shown = frozenset(entry.item_id for entry in booklet.shown)
+        if not booklet.declared and counts_positions(shown) and not booklet.roll["correction"].iloc[0]:
             forms.setdefault(booklet.roll["form"].iloc[0], {})[booklet.roll["file"].iloc[0]] = booklet
     for files in forms.values():
         if len(files) > 1 and any(booklet.answers.exact for booklet in files.values()):
+            ids = {entry.item_id for booklet in files.values() for entry in booklet.shown}
+            stems = {_stem(item_id) for item_id in ids}
+            if sum(_stem(item_id) in stems for item_id in listed) > _LONGER_SERIES * len(ids):
+                continue
             first = next(iter(files.values()))
-            headers = _ends([entry.item_id for entry in first.shown])
+            headers = _ends(ids)
             raise InputError(
                 f"{listing(files, 4, '; ')} are all read as grade {first.roll['grade'].iloc[0]} of wave "
                 f"{wave}, and their headers ({headers}) only count positions. If "
@@ -102,6 +110,10 @@ def counting_ids(item_ids: Collection[str]) -> set[str]:
             if len(numbers) >= max(shortest, 0.9 * max(numbers), 0.5 * len(members.keys() - plain)):
                 counting |= members.keys()
     return counting
+
+
+def _stem(item_id: str) -> str:
+    return re.sub("[0-9]+", "0", fold(item_id))
 
 
 def _ends(item_ids: Collection[str]) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from irt.files.answers import Answers
 from programme.intake import Delivery
 from programme.store.database import Connection, Database, insert, now, select
@@ -58,30 +60,41 @@ class Deliveries:
         with self._database.writing() as connection:
             for delivery_id in arrivals.replaced:
                 _withdraw(connection, delivery_id, "replaced in the inbox")
+            received, facts = now(), Receipt._fields[1 : Receipt._fields.index("rows")]
+            deliveries, waves, sittings = [], [], []
             for receipt, answers in arrivals.deliveries:
-                connection.execute(
-                    "INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    [*receipt[: Receipt._fields.index("rows")], answers.header(), now()],
-                )
-                waves = [
-                    {"subject": key[0], "wave": key[1], "rows": rows} for key, rows in receipt.rows.items()
+                key = {"delivery_id": receipt.id}
+                about = {name: getattr(receipt, name) for name in facts}
+                deliveries.append(key | about | {"header": answers.header()})
+                waves += [
+                    key | {"subject": own[0], "wave": own[1], "rows": rows}
+                    for own, rows in receipt.rows.items()
                 ]
-                insert(connection, "delivery_waves", waves, delivery_id=receipt.id)
-                insert(connection, "sittings", answers.to_arrow(), delivery_id=receipt.id)
+                sittings.append(
+                    answers.to_arrow().append_column("delivery_id", pa.repeat(receipt.id, len(answers)))
+                )
+            insert(connection, "deliveries", deliveries, received=received)
+            insert(connection, "delivery_waves", waves)
+            insert(connection, "sittings", pa.concat_tables(sittings) if sittings else [])
             insert(connection, "files", (sighting._asdict() for sighting in arrivals.sightings))
 
     def load(self, receipts: Iterable[Receipt], subject: str, wave: str) -> list[Delivery]:
         """Only their rows of this subject and wave."""
-        query = "SELECT * FROM sittings WHERE delivery_id = ? AND subject = ? AND wave = ?"
-        deliveries = []
+        if not (wanted := {receipt.id: receipt for receipt in receipts}):
+            return []
+        chosen = "delivery_id IN (SELECT unnest(?))"
         with self._database.reading() as connection:
-            for receipt in receipts:
-                [(header,)] = connection.execute(
-                    "SELECT header FROM deliveries WHERE delivery_id = ?", [receipt.id]
-                ).fetchall()
-                sittings = select(connection, query, receipt.id, subject, wave)
-                answers = Answers.restore(receipt.file, header, sittings)
-                deliveries.append(Delivery(answers, receipt.arrival, receipt.correction, receipt.id))
+            query = f"SELECT delivery_id, header FROM deliveries WHERE {chosen}"
+            headers = dict(connection.execute(query, [[*wanted]]).fetchall())
+            query = f"SELECT * FROM sittings WHERE {chosen} AND subject = ? AND wave = ?"
+            rows = select(connection, query, [*wanted], subject, wave)
+        rows = rows.sort_by("delivery_id") if len(wanted) > 1 else rows
+        owners = rows["delivery_id"].to_numpy()
+        deliveries = []
+        for receipt in wanted.values():
+            start, end = owners.searchsorted([receipt.id, receipt.id + 1])
+            answers = Answers.restore(receipt.file, headers[receipt.id], rows[start:end])
+            deliveries.append(Delivery(answers, receipt.arrival, receipt.correction, receipt.id))
         return deliveries
 
     def withdraw(self, delivery_id: int, reason: str) -> None:

@@ -91,6 +91,21 @@ def test_check_stores_nothing_whatever_it_finds(folder, vertiscale):
     assert contents(folder.path) == before
 
 
+def test_check_says_how_files_are_read_and_lists_the_problems_of_them_all(folder, vertiscale):
+    files = [
+        folder.write("a.csv", scored().assign(total=1)),
+        folder.write("b.csv", scored(first=500).assign(M1=1)),
+    ]
+    arguments = ["check", folder.path, *files, "--wave", "1", "--grade", "5", "--subject", "maths"]
+    refusal = vertiscale(*arguments).err
+    assert '`ignore: ["total"]`' in refusal
+    assert "b.csv has columns that are not in items.csv: 'M1'" in refusal
+    folder.rules(ignore="total")
+    report = vertiscale(*arguments[:3], *arguments[4:]).out
+    assert "a.csv: 200 students, 12 items (M101 to M112); subject maths; wave 1; grade 5." in report
+    assert "Left out the columns 'total'." in report
+
+
 def test_check_judges_a_stored_file_under_todays_keys(folder, vertiscale):
     path = folder.write("a.csv", chosen(scored()))
     folder.items(12, key=keys_of(12) | {"M101": "E"})

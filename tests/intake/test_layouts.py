@@ -53,7 +53,7 @@ def test_every_source_that_matches_applies_and_the_first_prevails(folder):
 def test_a_grade_and_subject_can_be_given_for_a_frame_that_lacks_them(folder):
     rules, catalogue = load_rules(folder.path), read_catalogue(folder.path)
     answers = read_delivery(FRAME, rules, catalogue, "2026", grade="5", subject="maths", name="query")
-    assert (answers.source, answers.waves, set(answers.sittings["grade"])) == (
+    assert (answers.source, list(answers.rows_by_wave), set(answers.sittings["grade"])) == (
         "query",
         [("maths", "2026")],
         {"5"},

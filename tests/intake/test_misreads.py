@@ -46,6 +46,9 @@ def test_files_that_only_number_their_columns_are_not_pooled_unasked(folder, gra
         )
         == 60
     )
+    folder.items([f"Q{number}" for number in range(1, 40)])
+    assert len(folder.group(*files)) == 60
+    folder.items(POSITIONS)
     folder.rules(shared_ids="same-paper")
     assert len(folder.group(*files)) == 60
     with pytest.raises(InputError, match="both have ids that count positions"):

@@ -31,7 +31,7 @@ def with_sheet(frame, answers):
     ],
 )
 def test_one_sheet_in_another_coding_is_found(folder, options, typed):
-    folder.items(12, key=keys_of(12, options))
+    folder.items(12, key=keys_of(12, options), options="*")
     frame = with_sheet(chosen(scored(), options), np.resize(list(typed), 12))
     assert np.flatnonzero(miscoded_sheets(folder.group(frame))).tolist() == [3]
 
@@ -62,7 +62,7 @@ def test_miscoded_sheets_block_by_file_and_row_however_many_they_are(folder):
     ],
 )
 def test_weak_students_and_stray_marks_are_no_coding(folder, sheet):
-    folder.items(12, key=keys_of(12, "ABC"))
+    folder.items(12, key=keys_of(12, "ABC"), options="*")
     frame = chosen(scored(), "ABC")
     frame.iloc[::4, 1::4], frame.iloc[1::4, 2::4] = "D", "E"
     assert not miscoded_sheets(folder.group(with_sheet(frame, sheet))).any()
