@@ -6,35 +6,35 @@
 # For a second programme, change the names and deploy again.
 name: vertiscale
 
-# Workers import the flows from the installed package.
-pull: []
+# Workers import the flows from the installed package. Without a step here, they would copy the folder in
+# which you deployed for every run.
+pull:
+  - prefect.deployments.steps.set_working_directory:
+      directory: "{{ $VERTISCALE_PROGRAMME }}"
 
 definitions:
-  work_pool: &pool
-    name: vertiscale
-    job_variables:
-      env:
-        DO_NOT_TRACK: "1"
+  common: &common
+    parameters:
+      folder: "{{ $VERTISCALE_PROGRAMME }}"
+    work_pool:
+      name: vertiscale
+      job_variables:
+        env:
+          DO_NOT_TRACK: "1"
 
 deployments:
-  - name: inbox
-    entrypoint: flows.run.run_programme
+  - <<: *common
+    name: inbox
+    entrypoint: vertiscale_flows.run_programme
     parameters:
       folder: "{{ $VERTISCALE_PROGRAMME }}"
       scheduled: true
     schedules:
       - cron: "*/5 * * * *"
         timezone: UTC
-    work_pool: *pool
-
-  - name: wave
-    entrypoint: flows.rerun.rerun_wave
-    parameters:
-      folder: "{{ $VERTISCALE_PROGRAMME }}"
-    work_pool: *pool
-
-  - name: classes
-    entrypoint: flows.cluster.cluster_wave
-    parameters:
-      folder: "{{ $VERTISCALE_PROGRAMME }}"
-    work_pool: *pool
+  - {<<: *common, name: wave, entrypoint: vertiscale_flows.rerun_wave}
+  - {<<: *common, name: classes, entrypoint: vertiscale_flows.cluster_wave}
+  - {<<: *common, name: approve, entrypoint: vertiscale_flows.approve_release}
+  - {<<: *common, name: waive, entrypoint: vertiscale_flows.waive_gates}
+  - {<<: *common, name: withdraw, entrypoint: vertiscale_flows.withdraw_file}
+  - {<<: *common, name: rollback, entrypoint: vertiscale_flows.roll_back_release}

@@ -5,6 +5,7 @@ python -m benchmarks.crashes --disk FOLDER   the same run with ever more room; F
 """
 
 import argparse
+import os
 import shutil
 import signal
 import time
@@ -84,6 +85,10 @@ def main():
     if disk and shutil.disk_usage(disk).total > LARGEST_DISK:
         parser.error("--disk gets filled, so it must be a file system of its own, of 64 MB at most.")
     with TemporaryDirectory() as scratch, prefect_session():
+        from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL
+
+        # Every run reports to this one temporary server.
+        os.environ.update({own.name: own.value() for own in (PREFECT_API_URL, PREFECT_API_AUTH_STRING)})
         start = School.start(Path(scratch, "start"), one_grade().items)
         for wave in ("2024", "2025"):
             start.drop(one_grade().frame(wave), wave)

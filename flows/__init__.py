@@ -14,6 +14,6 @@ for _name, _value in {
 }.items():
     os.environ.setdefault(_name, _value)
 
-# Before NumPy is imported. BLAS rounds differently with more threads, and a chain then takes another path,
-# so the scores would depend on the number of cores, and differ on Dask's workers, which have one.
+# This must happen before NumPy is imported. BLAS rounds differently with more threads, and a chain then takes
+# another path. Scores would depend on the number of cores, and differ on Dask's workers, which use one.
 os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")

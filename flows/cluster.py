@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from prefect import flow
+from prefect.runtime import flow_run
 from prefect.states import Completed, Failed, State
 
 from flows.telling import log_to_prefect
@@ -15,7 +16,11 @@ from tasks.cluster import Outcome, cluster_group, read_groups
 from tasks.stage import guarded
 
 
-@flow(name="vertiscale-cluster", persist_result=False)
+def _run_name() -> str:
+    return " ".join(filter(None, ["cluster", *map(flow_run.parameters.get, ("subject", "wave"))]))
+
+
+@flow(name="vertiscale-cluster", flow_run_name=_run_name, persist_result=False)
 @guarded
 def cluster_wave(
     folder: str,

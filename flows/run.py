@@ -7,9 +7,12 @@ from prefect.runtime import flow_run
 from prefect.states import State
 
 from flows.runtime.runners import fitting_runner, one_cluster
-from flows.telling import errors_kept, final_state, log_to_prefect
+from flows.status_page import status_renewed
+from flows.telling import final_state, log_to_prefect
 from irt.errors import Blocked, InputError
-from irt.files.text import label
+from irt.files.text import label, listing
+from programme.failures import failure_kept
+from programme.news import consequences
 from programme.planning import current_block, next_step, ready_candidate
 from programme.programme import Programme
 from programme.publishing.folders import damage, settle, tidy
@@ -17,17 +20,18 @@ from programme.request import Order, Request
 from programme.status import Situation, awaiting_approval, rolled_back
 from programme.step import Step
 from programme.store.releases import Release
-from tasks.announce import announce_releases
+from tasks.announce import announce_history
 from tasks.ingest import ingest
 from tasks.stage import guarded, in_flow, outcomes, result, stage
 
 
 def _run_name() -> str:
     given = flow_run.parameters
-    words = [Path(given["folder"]).resolve().name, given.get("subject"), given.get("wave")]
-    return " ".join(
-        filter(None, [*words, given.get("recalibrate") and f"recalibrate {given['recalibrate']}"])
-    )
+    if given.get("recalibrate"):
+        work = f"recalibrate {given['recalibrate']}"
+    else:
+        work = listing([Path(file).name for file in given.get("files") or ["inbox"]], 2)
+    return " ".join(filter(None, [f"{Path(given['folder']).resolve().name}:", work, given.get("subject")]))
 
 
 @flow(name="vertiscale-run", flow_run_name=_run_name, persist_result=False)
@@ -67,17 +71,26 @@ def run_programme(
         grade,
     )
     programme = Programme.open(folder)
-    with log_to_prefect(), programme.locked(), errors_kept(programme), one_cluster():
+    with (
+        log_to_prefect(),
+        programme.locked(),
+        status_renewed(programme),
+        failure_kept(programme, request),
+        one_cluster(),
+    ):
         orders = ingest(programme, request)
-        return final_state(outcomes(update_subject, [(folder, order) for order in orders]))
+        return final_state(
+            outcomes(update_subject, [(folder, order) for order in orders]), request.recalibrate
+        )
 
 
-@stage("update {order.subject}")
+@stage("update {order.subject}", retried=True)
 def update_subject(folder: str, order: Order) -> Situation:
     """Takes one step after another, until the subject is up to date, blocked, or waiting for a person."""
     subject, programme = order.subject, Programme.open(folder)
     settle(programme, subject)
-    announce_releases(programme, subject)
+    if in_flow():
+        announce_history(programme, subject)
     if damaged := damage(programme, subject):
         raise InputError(damaged)
     held = programme.store.releases.standing(subject).held
@@ -99,7 +112,8 @@ def _take_steps(programme: Programme, subject: str, recalibrate: str | None) -> 
             return Situation("blocked", block.message)
         release = ready_candidate(programme, step)
         if release and programme.rules.approval == "manual":
-            return awaiting_approval(programme, release)
+            waiting = awaiting_approval(programme, release)
+            return _with_consequences(waiting, programme, subject, step.parent, release.number)
         try:
             _take(programme, step, release)
         except Blocked as error:
@@ -107,7 +121,16 @@ def _take_steps(programme: Programme, subject: str, recalibrate: str | None) -> 
         programme, recalibrate = Programme.open(programme.folder), None
     tidy(programme, subject)
     live = programme.store.releases.standing(subject).live_number
-    return Situation("up to date", "" if live == before else f"Release {live} of {subject} is live.")
+    if live is None or live == before:
+        return Situation("up to date")
+    published = Situation("up to date", f"Release {live} of {subject} is live.")
+    return _with_consequences(published, programme, subject, before, live)
+
+
+def _with_consequences(
+    outcome: Situation, programme: Programme, subject: str, old: int | None, new: int
+) -> Situation:
+    return outcome._replace(message=f"{outcome.message} {consequences(programme, subject, old, new)}".strip())
 
 
 def _take(programme: Programme, step: Step, prepared: Release | None) -> None:

@@ -1,5 +1,6 @@
 """The failures that are not faults in Vertiscale: bad input, and a gate that blocks."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -42,3 +43,25 @@ class Blocked(Exception):
     def __init__(self, message: str, gates: Sequence[Gate] = ()) -> None:
         super().__init__(message)
         self.gates = tuple(gates)
+
+
+# Unlike an apostrophe, a quotation mark opens outside a word. The lookahead lets matches overlap, so a stray
+# mark in a file's name can only cause more to be withheld.
+_QUOTED = re.compile(
+    r"""(?<![\w.!?)'"]) (?= ( b? (['"]) (?: \\. | (?!\2). )* \2? ) )
+    | (?= ( `vertiscale\ [^`]*` ) )""",
+    re.VERBOSE,
+)
+
+
+def withheld(message: str) -> str:
+    """An error's message without its quoted text. A suggested command keeps the quotes of the shell."""
+    shown, hidden_until, command_until = "", 0, 0
+    for found in _QUOTED.finditer(message):
+        if found[3] and found.start() >= hidden_until:
+            command_until = found.end(3)
+        elif found[1] and found.start() >= command_until:
+            if found.start() >= hidden_until:
+                shown += f"{message[hidden_until : found.start()]}[withheld]"
+            hidden_until = max(hidden_until, found.end(1))
+    return shown + message[hidden_until:]

@@ -36,7 +36,10 @@ class Settings(BaseModel):
     def _problem(cls, found: Any) -> str:
         name = ".".join(str(part) for part in found["loc"])
         if found["type"] != "extra_forbidden":
-            return f"`{name}`: {found['msg'].removeprefix('Value error, ').rstrip('.')}."
+            cause = found["msg"].removeprefix("Value error, ").rstrip(".")
+            if found["type"] == "literal_error":  # The choices are in quotes, which would be withheld.
+                cause = cause.replace("'", "`")
+            return f"`{name}`: {cause}."
         by_last_part = {known.rpartition(".")[2]: known for known in cls.setting_names()}
         close = difflib.get_close_matches(str(found["loc"][-1]), by_last_part, n=1)
         return f"`{name}` is not a setting." + (f" Did you mean `{by_last_part[close[0]]}`?" if close else "")

@@ -14,6 +14,9 @@ from programme.store.blocks import Block
 from programme.store.deliveries import Receipt
 from programme.store.releases import Release
 
+APPROVED = "approved"
+"""How the history's note on a publication starts if a person approved it."""
+
 log = logging.getLogger("vertiscale")
 
 
@@ -29,7 +32,7 @@ def go_live(programme: Programme, release: Release, note: str) -> None:
     )
 
 
-def approve(programme: Programme, subject: str, code: str | None = None) -> Release:
+def approve(programme: Programme, subject: str, code: str | None = None, reason: str = "") -> Release:
     """Without a code, only if no other content was ever up for review under this number."""
     standing = programme.store.releases.standing(subject)
     if standing.candidate is None:
@@ -47,7 +50,7 @@ def approve(programme: Programme, subject: str, code: str | None = None) -> Rele
             f"{f'its code is not {code}' if code else 'it was prepared more than once'}. Review it with "
             f"{programme.command('diff', subject=subject)}, which ends with the code to approve it by."
         )
-    go_live(programme, release, f"approved as {release.code}")
+    go_live(programme, release, ": ".join(filter(None, [f"{APPROVED} as {release.code}", reason.strip()])))
     return release
 
 
@@ -73,16 +76,22 @@ def roll_back(programme: Programme, subject: str, number: int | None = None, rea
     return release
 
 
-def waive(programme: Programme, subject: str, gates: Collection[str], reason: str) -> Block:
+def waive(
+    programme: Programme, subject: str, gates: Collection[str], reason: str, code: str | None = None
+) -> Block:
     """Covers what these gates found when they last blocked, and no larger or other finding.
 
-    Returns that block with only the waived gates.
+    With a `code`, that block must be the one that has it. Returns the block with only the waived gates.
     """
     if not reason.strip():
         raise InputError("A waiver needs a reason, which goes into the release.")
     block, standing = programme.store.blocks.last(subject), programme.store.releases.standing(subject)
     if block is None or block.step.parent != standing.live_number:
         raise InputError(f"No wave of {subject} is blocked.")
+    if code and code != block.code:
+        raise InputError(
+            f"The findings on wave {block.wave} of {subject} changed after you read them. Read them again."
+        )
     blocks = blocking(block.gates)
     names = dict.fromkeys(gate.name for gate in blocks)
     if unknown := [gate for gate in gates if gate not in names]:

@@ -7,6 +7,9 @@ import pandas as pd
 
 from irt.gates import Gate
 from programme.programme import Programme
+from programme.publishing.comparison import compare
+
+_COUNTS = ["scores_moved", "levels_moved", "added", "removed"]
 
 
 class News(NamedTuple):
@@ -37,3 +40,26 @@ def news_since(programme: Programme, subject: str, start: datetime) -> list[News
         gates = [gate.shown for gate in live.gates_of(wave)]
         news.append(News(wave, added, [gate for gate in gates if gate.verdict == "warn"]))
     return news
+
+
+def consequences(programme: Programme, subject: str, old: int | None, new: int) -> str:
+    """Says how many earlier scores release `new` moves from release `old`, and which of its gates warn."""
+    releases, sentences = programme.store.releases, []
+    if old is not None:
+        by_wave = compare(programme, releases.standing(subject), old, new).summary
+        scores, levels, added, removed = by_wave.reindex(columns=_COUNTS).sum().astype(int)
+        if scores or levels:
+            largest = by_wave["largest_move"].astype(float).max()
+            sentences.append(f"Earlier scores moved: {scores:,}, by at most {largest:g} points.")
+        else:
+            sentences.append("No earlier score moved.")
+        counts = {"Levels changed": levels, "Students added": added, "Students removed": removed}
+        sentences += [f"{words}: {count:,}." for words, count in counts.items() if count]
+    before, after = (releases.edition(subject, number) for number in (old, new))
+    known = {scored.id for scored in before.waves.values()}
+    gates = [
+        gate for wave, own in after.waves.items() if own.id not in known for gate in after.gates_of(wave)
+    ]
+    if names := dict.fromkeys(gate.name for gate in gates if gate.shown.verdict == "warn"):
+        sentences.append(f"Warnings: {', '.join(names)}.")
+    return " ".join(sentences)

@@ -13,7 +13,7 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from irt.errors import InputError
+from irt.errors import InputError, Unavailable
 from irt.files.paths import safe_name
 from irt.labels import natural_sorted
 from irt.results.edition import Edition
@@ -96,13 +96,15 @@ class Programme:
         return f"`{shlex.join(['vertiscale', name, str(self.folder), *arguments, *chosen])}`"
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, wait: bool = True) -> Iterator[None]:
         """Whatever changes the programme holds this lock. The system frees it if the process dies."""
         lock = FileLock(self.folder.resolve() / ".lock", is_singleton=True)
         with disk_errors():
             try:
                 held = lock.acquire(timeout=0)
             except Timeout:
+                if not wait:
+                    raise Unavailable(f"Another run holds {self.folder}.") from None
                 log.info("Waiting for another run on %s to finish", self.folder)
                 held = lock.acquire()
             with held:

@@ -3,7 +3,7 @@
 import json
 from typing import Any, Literal, NamedTuple
 
-from irt.errors import InputError
+from irt.errors import InputError, withheld
 from irt.results.tables import TABLES
 from programme.inbox import survey, unread
 from programme.planning import current_block, current_candidate, next_step, pending_waves
@@ -18,6 +18,11 @@ _OF_GROUPS = ["wave", "grade", "n", "scaled_mean", "scaled_sd", "scaled_total_se
 class Situation(NamedTuple):
     state: State
     message: str = ""
+
+    @property
+    def public_message(self) -> str:
+        """A subject is stopped by an error, whose message may quote a student."""
+        return withheld(self.message) if self.state == "stopped" else self.message
 
 
 def awaiting_approval(programme: Programme, release: Release) -> Situation:

@@ -2,18 +2,57 @@
 
 import json
 import re
-from collections.abc import Callable
-from typing import cast
+from collections.abc import Callable, Iterable
+from typing import Any, cast
 from uuid import UUID
 
 import pandas as pd
-from prefect.artifacts import create_progress_artifact, create_table_artifact, update_progress_artifact
+from prefect.artifacts import (
+    create_markdown_artifact,
+    create_progress_artifact,
+    create_table_artifact,
+    update_progress_artifact,
+)
 from prefect.events import emit_event
 
+from irt.gates import Gate
+from programme.actions import APPROVED
 from programme.hashing import digest
 from programme.programme import Programme
+from programme.publishing.comparison import compare
 from programme.step import Step
+from programme.store.releases import Release
+from tasks import markdown
 from tasks.stage import in_flow
+
+_MOST_ROWS = 200
+# No more columns than fit a window of 1,280 pixels. The release's files have the others.
+_HEADINGS = {
+    "anchors": {
+        "wave": "Wave",
+        "grade": "Grade",
+        "item_id": "Item",
+        "status": "Status",
+        "shift": "Shift (logits)",
+        "against": "Compared with",
+    },
+    "trend": {
+        "grade": "Grade",
+        "from_wave": "From",
+        "to_wave": "To",
+        "change": "Change (points)",
+        "change_se": "Error",
+        "verdict": "Verdict",
+    },
+    "differences": {
+        "wave": "Wave",
+        "added": "Students added",
+        "removed": "Students removed",
+        "scores_moved": "Scores moved",
+        "levels_moved": "Levels changed",
+        "largest_move": "Largest move",
+    },
+}
 
 
 def artifact_key(subject: str, name: str) -> str:
@@ -31,46 +70,79 @@ def progress_bar(description: str) -> Callable[[float], object]:
     return lambda percent: update_progress_artifact(bar, percent)
 
 
-def show_tables(
-    step: Step, gates: pd.DataFrame, anchors: pd.DataFrame, trend: pd.DataFrame | None = None
-) -> None:
-    gates = gates[gates["wave"].isin(step.waves)].drop(columns=["waiver", "grade", "item", "file", "part"])
-    gates = gates.sort_values(
-        "verdict", key=lambda verdict: verdict.map(["block", "warn", "pass"].index), kind="stable"
-    )
-    of_data = gates["stage"] == "data"
-    tables = {
-        "data-findings": gates[of_data].drop(columns="stage"),
-        "gates": gates[~of_data],
-        "anchors": anchors[anchors["wave"].isin(step.waves)].sort_values("status", kind="stable"),
-        "trend": trend,
-    }
-    for name, table in tables.items():
-        if in_flow() and table is not None and len(table):
-            # By way of JSON, since Prefect refuses NumPy's numbers and stores infinities as invalid JSON.
-            rows = json.loads(table.to_json(orient="records", double_precision=4))
-            description = f"{name.replace('-', ' ').capitalize()}: {step.label}"
-            create_table_artifact(rows, key=artifact_key(step.subject, name), description=description)
+def show_findings(step: Step, gates: Iterable[Gate]) -> None:
+    """They are Markdown, since the UI's tables cut a long sentence short."""
+    own = [gate for gate in gates if gate.scope.wave in step.waves]
+    for name, of_data in (("data-findings", True), ("gates", False)):
+        if in_flow() and (chosen := [gate for gate in own if (gate.stage == "data") == of_data]):
+            passed = pd.DataFrame(
+                [
+                    (gate.name, _where(gate), f"{gate.value:.4g}", f"{gate.limit:.4g}")
+                    for gate in chosen
+                    if gate.verdict == "pass"
+                ],
+                columns=["Passed", "Where", "Value", "Limit"],
+            )
+            found = markdown.findings(chosen, _MOST_ROWS) or "Nothing blocks or warns."
+            create_markdown_artifact(
+                f"{found}\n\n{markdown.table(passed[:_MOST_ROWS])}", **_title(step, name)
+            )
 
 
-def announce(event: str, programme: Programme, step: Step, **facts: object) -> None:
+def _where(gate: Gate) -> str:
+    """A fit's name holds its wave already."""
+    return gate.scope.part if gate.stage == "convergence" else ", ".join(filter(None, gate.scope))
+
+
+def show_table(step: Step, name: str, table: pd.DataFrame) -> None:
+    if name == "anchors":
+        table = table[table["wave"].isin(step.waves)].sort_values("status", kind="stable")
+    if in_flow() and len(table):
+        # Prefect refuses NumPy's numbers and stores infinities as invalid JSON, so they go through JSON.
+        rows = json.loads(_headed(table, name).to_json(orient="records", double_precision=2))
+        create_table_artifact(rows, **_title(step, name))
+
+
+def show_differences(programme: Programme, release: Release) -> None:
+    """Shows what `vertiscale diff` prints, without the students."""
+    if in_flow():
+        found = compare(programme, programme.store.releases.standing(release.subject), None, release.number)
+        parts = [markdown.text(note) for note in found.notes]
+        parts += [markdown.table(_headed(found.summary, "differences"))] if len(found.summary) else []
+        create_markdown_artifact("\n\n".join(parts), **_title(release.step, "differences"))
+
+
+def _headed(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    return table[list(_HEADINGS[name])].rename(columns=_HEADINGS[name])
+
+
+def _title(step: Step, name: str) -> dict[str, Any]:
+    description = f"{name.replace('-', ' ').capitalize()}: {markdown.text(step.label)}"
+    return {"key": artifact_key(step.subject, name), "description": description}
+
+
+def announce(event: str, programme: Programme, step: Step, message: str, **facts: object) -> None:
     """Emits `vertiscale.<event>`."""
-    if not in_flow():
-        return
     folder = str(programme.folder.resolve())
     resource = {
         "prefect.resource.id": f"vertiscale.subject.{digest(folder, step.subject)}",
         "prefect.resource.name": step.subject,
         "vertiscale.programme": folder,
     }
-    emit_event(
-        f"vertiscale.{event}", resource, payload={"subject": step.subject, "waves": step.waves, **facts}
-    )
+    payload = {"subject": step.subject, "waves": step.waves, "message": message, **facts}
+    emit_event(f"vertiscale.{event}", resource, payload=payload)
 
 
-def announce_releases(programme: Programme, subject: str) -> None:
-    """Also those that went live outside a flow, by approval, or just before a run was killed."""
+def announce_history(programme: Programme, subject: str) -> None:
+    """Announces each publication and rollback once, also one that a command made or a killed run left."""
     releases = programme.store.releases
-    for number in releases.unannounced(subject):
-        announce("published", programme, releases.standing(subject).release(number).step, release=number)
-        releases.mark_announced(subject, number)
+    for position, event in releases.unannounced(subject).items():
+        step, name = releases.standing(subject).release(event.release).step, f"{event.release} of {subject}"
+        if event.action == "rolled back":
+            told = {"rolled-back": f"Release {name} is live again, after a rollback."}
+        else:
+            told = {"approved": f"Release {name} was approved."} if event.note.startswith(APPROVED) else {}
+            told["published"] = f"Release {name} is live ({step.purpose})."
+        for kind, message in told.items():
+            announce(kind, programme, step, message, release=event.release)
+        releases.mark_announced(position)

@@ -3,4 +3,4 @@
 from programme import ingest as ingestion
 from tasks.stage import stage
 
-ingest = stage("ingest")(ingestion.ingest)
+ingest = stage("ingest", retried=True)(ingestion.ingest)

@@ -1,6 +1,5 @@
 """How a function becomes a Prefect task, and how a failure becomes a state that names no student."""
 
-import traceback
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import CancelledError
 from contextvars import ContextVar
@@ -12,13 +11,14 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 from prefect.futures import PrefectFuture, wait
-from prefect.states import Failed, State
+from prefect.states import Cancelled, Failed, State
 from prefect.transactions import CommitMode, transaction
 from prefect.utilities.annotations import quote
 
 from irt.errors import Blocked, InputError
+from programme.failures import public_text
 from programme.programme import disk_errors
-from tasks.unattended import without_private_text
+from tasks.unattended import without_private_text, worth_retrying
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -27,19 +27,18 @@ UNFINISHED = (
     "Nothing was lost, and the next run publishes any new answers. A recalibration, or a run after a "
     "rollback, must be started again."
 )
-_WITHHELD = "The message may quote students, so it is only in blocked/error.txt and `vertiscale status`."
+RETRY_SECONDS = [10.0, 60.0, 180.0]
+"""How long a run that nobody watches waits before each new try, when something is busy or does not answer."""
 
 
 def failure(error: Exception) -> State:
-    """The error travels as the state's data, which stays in memory. Only a gate's words reach Prefect."""
+    """The error travels as the state's data, which stays in memory. Only the message reaches Prefect."""
     if isinstance(error, Blocked):
         return Failed(name="Blocked", message=str(error), data=error)
-    if isinstance(error, InputError):
-        return Failed(name="BadInput", message=f"A file or a setting was refused. {_WITHHELD}", data=error)
     if isinstance(error, CancelledError):
-        return Failed(name="Stopped", message=f"The run was cancelled. {UNFINISHED}", data=error)
-    frames = "".join(traceback.format_tb(error.__traceback__)[-3:])
-    return Failed(message=f"A fault in Vertiscale: {type(error).__name__}. {_WITHHELD}\n{frames}", data=error)
+        return Cancelled(message=f"The run was cancelled. {UNFINISHED}", data=error)
+    name = "BadInput" if isinstance(error, InputError) else "Failed"
+    return Failed(name=name, message=public_text(error), data=error)
 
 
 def result(run: State[R] | PrefectFuture[R]) -> R:
@@ -73,10 +72,16 @@ class Stage(Generic[P, R]):
     Either way it raises its error in the caller.
     """
 
-    def __init__(self, function: Callable[P, R], run_name: str) -> None:
+    def __init__(self, function: Callable[P, R], run_name: str, retried: bool) -> None:
         self._function = function
         self._task: Task[Any, Any] = Task(
-            guarded(function), task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False
+            guarded(function),
+            task_run_name=run_name,
+            cache_policy=NO_CACHE,
+            persist_result=False,
+            retries=len(RETRY_SECONDS) if retried else 0,
+            retry_delay_seconds=RETRY_SECONDS,
+            retry_condition_fn=worth_retrying,
         )
 
     def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R:
@@ -121,6 +126,6 @@ def outcomes(work: Stage[..., R], calls: Iterable[tuple[Any, ...]]) -> list[R | 
         _cancelled.reset(token)
 
 
-def stage(run_name: str) -> Callable[[Callable[P, R]], Stage[P, R]]:
-    """`run_name` is formatted with the arguments."""
-    return lambda function: Stage(function, run_name)
+def stage(run_name: str, retried: bool = False) -> Callable[[Callable[P, R]], Stage[P, R]]:
+    """`run_name` is formatted with the arguments. Only outer stages are `retried`, or tries multiply."""
+    return lambda function: Stage(function, run_name, retried)

@@ -10,8 +10,10 @@ from hypothesis import settings
 
 import flows  # noqa: F401  Its defaults must be set before NumPy and Prefect are imported.
 
-_prefect_home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-os.environ["PREFECT_HOME"] = _prefect_home.name
+# The tests use neither the developer's Prefect server nor the folders in which Prefect keeps its history.
+_homes = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+os.environ.update(PREFECT_HOME=_homes.name, XDG_STATE_HOME=_homes.name)
+os.environ.pop("PREFECT_API_URL", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -40,9 +42,11 @@ def chromium():
 @pytest.fixture(scope="session")
 def prefect():
     """One temporary Prefect server for the process, since starting one is slow."""
+    from prefect.settings import PREFECT_API_URL
     from prefect.testing.utilities import prefect_test_harness
 
-    with prefect_test_harness(server_startup_timeout=180):
+    with prefect_test_harness(server_startup_timeout=180), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PREFECT_API_URL", PREFECT_API_URL.value())
         yield
 
 

@@ -10,14 +10,20 @@ from irt.errors import Blocked, InputError
 
 # Typer's own tracebacks print local variables, which would include students' answers.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+_PUBLISHING = ("init", "demo", "run", "serve", "approve", "rollback", "repair")
 
 
 @app.callback()
-def vertiscale() -> None:
+def vertiscale(context: typer.Context) -> None:
     """Exam answers from many grades and years, as scores on one scale.
 
     Exit status: 0 done, 1 a fault of ours, 2 bad usage or input, 3 blocked by a gate.
     """
+    if sys.platform == "win32" and context.invoked_subcommand in _PUBLISHING:
+        raise InputError(
+            "A programme cannot publish on Windows, because its releases need symbolic links that can be "
+            "replaced in one step. Install Vertiscale in WSL, and keep the programme there."
+        )
     progress = logging.getLogger("vertiscale")
     progress.handlers = [logging.StreamHandler()]
     progress.setLevel(logging.INFO)

@@ -24,29 +24,19 @@ def _changing(folder: Path) -> Iterator["Programme"]:
         yield programme
 
 
-def _say_what_is_next(folder: Path, subject: str) -> None:
-    from programme.programme import Programme
-    from programme.status import situation
-
-    programme = Programme.open(folder)
-    if message := situation(programme, subject).message:
-        print(message)
-
-
 def approve(
     folder: Folder,
     code: Annotated[
         str | None, typer.Argument(metavar="[CODE]", help="Of the content you reviewed, as `diff` prints it.")
     ] = None,
+    reason: Reason = "",
     subject: Subject = None,
 ) -> None:
     """Publish the release that awaits approval."""
-    from programme import actions
+    from programme import decisions
 
     with _changing(folder) as programme:
-        release = actions.approve(programme, programme.subject(subject), code)
-    print(f"Approved release {release.number} of {release.subject}.")
-    _say_what_is_next(folder, release.subject)
+        print(decisions.approve(programme, subject, code, reason))
 
 
 def waive(
@@ -56,15 +46,10 @@ def waive(
     subject: Subject = None,
 ) -> None:
     """Let a blocked wave pass a data or anchor gate."""
-    from programme import actions
+    from programme import decisions
 
     with _changing(folder) as programme:
-        subject = programme.subject(subject)
-        block = actions.waive(programme, subject, gates, reason)
-    for gate in block.gates:
-        print(f"Waived {gate.name}: {gate.detail}")
-    again = ["--recalibrate", block.step.recalibrated[0]] if block.step.recalibrated else []
-    print(f"To go on, use {programme.command('run', *again, subject=subject)}.")
+        print(decisions.waive(programme, subject, gates, reason))
 
 
 def withdraw(
@@ -73,13 +58,10 @@ def withdraw(
     reason: Reason = "",
 ) -> None:
     """Take a wrongly delivered file out of use."""
-    from programme import actions
+    from programme import decisions
 
     with _changing(folder) as programme:
-        receipt = actions.withdraw(programme, file, reason)
-    print(f"Withdrew {receipt.file} (delivery {receipt.id}). What is published changes only with a run.")
-    for subject in sorted({subject for subject, _ in receipt.rows}):
-        _say_what_is_next(folder, subject)
+        print(decisions.withdraw(programme, file, reason))
 
 
 def rollback(
@@ -91,12 +73,10 @@ def rollback(
     subject: Subject = None,
 ) -> None:
     """Make an earlier release and its bank live again. Nothing is deleted."""
-    from programme import actions
+    from programme import decisions
 
     with _changing(folder) as programme:
-        live = actions.roll_back(programme, programme.subject(subject), release, reason)
-    print(f"Release {live.number} of {live.subject} is live again.")
-    _say_what_is_next(folder, live.subject)
+        print(decisions.roll_back(programme, subject, release, reason))
 
 
 def repair(

@@ -1,6 +1,7 @@
 """A task runner that sends each task's function to Dask, and keeps the task itself here.
 
-prefect-dask would run Prefect's engine on the workers, which must then reach its server. Ours is on loopback.
+prefect-dask would run Prefect's engine on the workers. They would have to reach Prefect's server, which
+listens on loopback only.
 """
 
 import logging
@@ -11,14 +12,15 @@ from functools import wraps
 from inspect import unwrap
 from typing import Any, Self
 
+from dask import config
 from distributed import Client, KilledWorker, LocalCluster
 from prefect import Task
 from prefect.runtime import task_run
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from flows.runtime.server import LOOPBACK
+from flows.runtime.homes import LOOPBACK
 from flows.runtime.worker import call_with
-from irt.errors import InputError
+from irt.errors import InputError, Unavailable
 from programme.provenance import software
 from tasks.stage import guarded
 
@@ -27,13 +29,13 @@ log = logging.getLogger("vertiscale")
 
 @contextmanager
 def connected(dask: int | str) -> Iterator[Client]:
-    """To this many workers of our own, or to the scheduler at this address."""
+    """Starts this many workers on this machine, or connects to the scheduler at this address."""
     with ExitStack() as stack:
         cluster = stack.enter_context(_local_cluster(dask)) if isinstance(dask, int) else dask
         try:
             client = stack.enter_context(Client(cluster, set_as_default=False))
         except (OSError, ValueError) as error:
-            raise InputError(
+            raise Unavailable(
                 f"No Dask scheduler answers at {dask} ({error}). Start it, or unset `dask`."
             ) from None
         if not client.nthreads():
@@ -41,18 +43,29 @@ def connected(dask: int | str) -> Iterator[Client]:
         yield client
 
 
-def _local_cluster(workers: int) -> LocalCluster:
+@contextmanager
+def _local_cluster(workers: int) -> Iterator[LocalCluster]:
     log.info("Starting %d Dask workers", workers)
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host=LOOPBACK,
-        # Without a dashboard there is still a web server, by default on every interface.
-        scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
-        dashboard_address=None,
-        memory_limit=None,  # An equal share for each would kill the one that has the largest fit.
-        silence_logs=logging.CRITICAL,
-    )
+    # Dask always starts web servers, which ask for no password. These have no pages.
+    no_pages: dict[str, list[str]] = {
+        f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")
+    }
+    with (
+        config.set(no_pages),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host=LOOPBACK,
+            # A scheduler runs any code that it is sent. This makes TLS keys, which stay in these processes.
+            security=True,
+            # By default the scheduler's web server would listen on every interface.
+            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
+            dashboard_address=None,
+            memory_limit=None,  # An equal share for each would kill the worker with the largest fit.
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
 
 
 class DaskRunner(ThreadPoolTaskRunner[Any]):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class _Cluster(ExitStack):
-    """Started by the first fit that needs it, so that an idle run starts none."""
+    """The first fit that needs the cluster starts it, so that an idle run starts none."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,5 +50,5 @@ def one_cluster() -> Iterator[None]:
 
 
 def fitting_runner(rules: Rules) -> TaskRunner[Any]:
-    """For use within `one_cluster`."""
+    """Call this inside `one_cluster`."""
     return _shared.get().runner(rules.dask) if rules.dask else ThreadPoolTaskRunner(os.cpu_count())

@@ -13,7 +13,7 @@ def call_with(
     arguments: tuple[Any, ...],
     keywords: dict[str, Any],
 ) -> Any:
-    """A release names the versions that its numbers came from, so no others may do the work."""
+    """A release names the versions that its numbers came from, so a worker must have the same ones."""
     if other := [
         f"{name} {own}, not {versions[name]}" for name, own in software().items() if own != versions[name]
     ]:

@@ -19,6 +19,11 @@ class Block(NamedTuple):
     message: str
     gates: tuple[Gate, ...]
 
+    @property
+    def code(self) -> str:
+        """A short hash of the findings, by which a person waives exactly what they read."""
+        return digest([(gate.name, gate.scope, str(gate.value)) for gate in self.gates if gate.blocks])[:8]
+
 
 class Blocks:
     def __init__(self, database: Database) -> None:

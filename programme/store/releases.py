@@ -178,13 +178,17 @@ class Releases:
         with self._database.writing() as connection:
             insert(connection, "repairs", [row], repaired=now())
 
-    def unannounced(self, subject: str) -> list[int]:
-        query = "SELECT release FROM published ANTI JOIN announced USING (subject, release) WHERE subject = ?"
-        return sorted(number for (number,) in self._database.rows(query, subject))
+    def unannounced(self, subject: str) -> dict[int, Event]:
+        """The publications and rollbacks that Prefect has had no event for, by their place in the history."""
+        query = """
+            SELECT position, action, release, note, happened FROM history ANTI JOIN announced USING (position)
+            WHERE subject = ? AND action IN ('published', 'rolled back') ORDER BY position
+        """
+        return {position: Event(*row) for position, *row in self._database.rows(query, subject)}
 
-    def mark_announced(self, subject: str, number: int) -> None:
+    def mark_announced(self, position: int) -> None:
         with self._database.writing() as connection:
-            connection.execute("INSERT INTO announced VALUES (?, ?)", [subject, number])
+            connection.execute("INSERT INTO announced VALUES (?)", [position])
 
     def resume(self, subject: str) -> None:
         with self._database.writing() as connection:

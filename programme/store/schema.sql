@@ -340,8 +340,7 @@ CREATE TABLE history (
     happened TIMESTAMP NOT NULL
 );
 
--- The releases for which Prefect has had its event.
+-- The rows of the history for which Prefect has had its event.
 CREATE TABLE announced (
-    subject VARCHAR NOT NULL,
-    release INTEGER NOT NULL
+    position INTEGER NOT NULL
 );

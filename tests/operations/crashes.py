@@ -25,10 +25,8 @@ class Run:
     """`vertiscale run`, which reports to the current Prefect server."""
 
     def __init__(self, school, kill_before_change=None, largest_file=None, log_folder=None):
-        from prefect.settings import PREFECT_API_URL
-
         self.log = (log_folder or school.folder.parent) / f"{uuid4()}.log"
-        arguments = (school.folder, PREFECT_API_URL.value(), self.log, kill_before_change, largest_file)
+        arguments = (school.folder, dict(os.environ), self.log, kill_before_change, largest_file)
         self.process = _PROCESSES.Process(target=_run, args=arguments)
         self.process.start()
 
@@ -46,9 +44,8 @@ class Run:
         return [line.split(maxsplit=1)[1] for line in self.said.splitlines() if line.startswith("change ")]
 
 
-def _run(folder, url, log, kill_before_change, largest_file):
-    from prefect.settings import PREFECT_API_URL, temporary_settings
-
+def _run(folder, environment, log, kill_before_change, largest_file):
+    os.environ.update(environment)
     output, done = log.open("w", buffering=1), []
 
     def watch(event, arguments):
@@ -63,7 +60,7 @@ def _run(folder, url, log, kill_before_change, largest_file):
     sys.addaudithook(watch)
     if largest_file:
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
-    with redirect_stdout(output), redirect_stderr(output), temporary_settings({PREFECT_API_URL: url}):
+    with redirect_stdout(output), redirect_stderr(output):
         main(["run", str(folder)])
 
 

@@ -29,8 +29,11 @@ def test_the_migrations_lead_to_the_schema(old, tmp_path):
         counts = {name: before.sql(f"SELECT count(*) FROM {name}").fetchall() for name in tables}
     database = old.programme.store.database
     assert database.rows(columns) == Store(tmp_path / "new.duckdb").database.rows(columns)
-    for name in counts.keys() - {"store", "markings"}:
+    for name in counts.keys() - {"store", "markings", "announced"}:
         assert database.rows(f"SELECT count(*) FROM {name}") == counts[name], name
+    # Neither its publications nor its rollback are announced again.
+    assert database.rows("SELECT count(*) - 1 FROM announced") == counts["announced"]
+    assert old.programme.store.releases.unannounced("main") == {}
 
 
 def test_an_old_programme_opens_whole_and_takes_its_next_waves(old):

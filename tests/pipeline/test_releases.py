@@ -178,7 +178,12 @@ def test_approval_is_bound_to_the_content_that_was_reviewed(school, monkeypatch,
     assert (school.release() / "scores.csv").read_bytes() == content
     school.do("withdraw", "2025/answers.csv")
     school.do("run", "--scheduled")
-    assert events == ["vertiscale.prepared", "vertiscale.prepared", "vertiscale.published"]
+    assert events == [
+        "vertiscale.prepared",
+        "vertiscale.prepared",
+        "vertiscale.approved",
+        "vertiscale.published",
+    ]
 
 
 @pytest.mark.slow

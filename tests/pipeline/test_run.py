@@ -108,7 +108,7 @@ def test_bad_input_names_its_place_and_leaves_the_store_unchanged(school, last_r
     assert f"bad.csv, row 9: item {answers(frame)[2]} has the value '77'" in said
     assert file_hash(school.folder / "store.duckdb") == before
     assert last_run().state_name == "BadInput"
-    assert "77" not in last_run().state.message
+    assert f"bad.csv, row 9: item {answers(frame)[2]} has the value [withheld]" in last_run().state.message
     assert "bad.csv, row 9" in school.do("status")
 
 
@@ -189,11 +189,11 @@ def test_the_ui_has_named_runs_and_tables(school, last_run):
     with get_client(sync_client=True) as client:
         own = [artifact for artifact in client.read_artifacts() if artifact.flow_run_id == run.id]
     assert {artifact.key for artifact in own} >= {
-        f"main-{name}" for name in ("data-findings", "gates", "anchors")
+        f"main-{name}" for name in ("data-findings", "gates", "anchors", "differences")
     }
     assert [artifact.data for artifact in own if artifact.type == "progress"] == [100]
     (trend,) = json.loads(Artifact.get("main-trend").data)
-    assert trend["change"] == pytest.approx(school.table("trend")["change"][0], abs=1e-3)
+    assert trend["Change (points)"] == pytest.approx(school.table("trend")["change"][0], abs=0.01)
 
 
 def test_the_demo_leaves_other_folders_alone(tmp_path):

@@ -70,3 +70,11 @@ CREATE TABLE waivers (
     value   DOUBLE
 );
 INSERT INTO waivers FROM scoped_waivers;
+
+-- Rollbacks are now announced too. Those of the past are not news.
+CREATE TEMPORARY TABLE announced_positions AS
+SELECT position FROM history
+WHERE action = 'rolled back' OR (action = 'published' AND (subject, release) IN (FROM announced));
+DROP TABLE announced;
+CREATE TABLE announced (position INTEGER NOT NULL);
+INSERT INTO announced FROM announced_positions;
