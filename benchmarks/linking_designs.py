@@ -2,20 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import expit
 
 from irt.inference.options import Options
 from irt.inference.result import Population
 from irt.linking import LinkedWave, LinkingError, LinkRecord, link_wave
-from irt.models.item import Item
+from irt.models.item import Item, ItemSpec
 from irt.responses import Responses
 from irt.simulation import Simulation, draw_items, draw_responses
 
 MODE = Options(method="map")
+BOOKLETS = 14
 
 
 def easier(item: Item, logits: float) -> Item:
@@ -111,3 +114,30 @@ def history_of(simulation: Simulation, options: Options = MODE, **settings: Any)
     for wave, tests in by_wave(simulation).items():
         history.add(wave, tests, options, **settings)
     return history
+
+
+def ring_of_booklets(folder: Path) -> tuple[Responses, np.ndarray]:
+    """Reads TIMSS answers and each student's booklet, from 0 to 13. Neighbouring booklets share a block."""
+    table = pd.read_csv(folder / "responses.csv").drop(columns="student_id")
+    booklet = table.pop("booklet").to_numpy() - 1
+    return Responses(tuple(map(ItemSpec, table)), table.fillna(-1).to_numpy("int8")), booklet
+
+
+def with_position_effect(folder: Path, logits: float, seed: int) -> tuple[Responses, np.ndarray]:
+    """Simulates that design and its items, with a block `logits` harder in a booklet's second half."""
+    real, booklet = ring_of_booklets(folder)
+    rng = np.random.default_rng([seed, 3])
+    theta, columns = rng.standard_normal(len(real)), []
+    parameters = pd.read_csv(folder / "reference_2pl_items.csv", index_col=0).loc[real.item_ids]
+    for a, b, seen in zip(parameters.a, parameters.b, real.categories.T >= 0, strict=True):
+        second_half = np.isin((booklet + 1) % BOOKLETS, booklet[seen])
+        right = rng.random(len(real)) < expit(a * (theta - b) - logits * (second_half - 0.5))
+        columns.append(np.where(seen, right, -1))
+    return Responses(real.items, np.array(columns, np.int8).T), booklet
+
+
+def cut(responses: Responses, booklet: np.ndarray, k: int) -> list[Responses]:
+    """Booklets k + 1 to k + 7 and the rest are two waves whose true change is zero."""
+    first = (booklet - k) % BOOKLETS < BOOKLETS // 2
+    halves = [responses.of_students(rows) for rows in (first, ~first)]
+    return [half.of_items({key for key, count in half.answered.items() if count}) for half in halves]

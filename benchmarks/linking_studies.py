@@ -5,11 +5,22 @@ python -m benchmarks.linking_studies [STUDY...] [--replications N]
 
 import argparse
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.linking_designs import MODE, History, by_wave, disturbed, history_of, unequal_chain
+from benchmarks.linking_designs import (
+    MODE,
+    History,
+    by_wave,
+    cut,
+    disturbed,
+    history_of,
+    ring_of_booklets,
+    unequal_chain,
+    with_position_effect,
+)
 from data_checks import DataLimits, check_identity, check_wave
 from irt import Blocked
 from irt.checking.keys import key_gates
@@ -22,6 +33,8 @@ from irt.scoring.abilities import abilities
 from irt.simulation import simulate
 
 SAMPLED = Options()
+NO_TREND_LIMIT = LinkLimits(max_trend=100)
+TIMSS = Path(__file__).resolve().parents[2] / "shared" / "data" / "timss2011_grade4_austria"
 IN_SDS = Scale(mean=0, sd=1, decimals=3).pinned()
 
 
@@ -56,24 +69,16 @@ def drift(seeds, screening=True, grades=1, items=30):
     }
 
 
-def _leaked_wave(sound, first, seed, leaked, logits):
-    """How far the second wave's trend is from its students' true one, and the gates that block it."""
-    simulation, _ = disturbed(sound, seed, leaked=leaked, logits=logits)
-    history = History(first.bank, dict(first.waves))
-    # Lifting the limit shows what the other gates would have let through.
+def _second_wave(history, wave, tests, **settings):
+    """Returns the grade's change since the history's one wave, or None if a gate blocks."""
+    history = History(history.bank, dict(history.waves))
     try:
-        linked = history.add("2025", by_wave(simulation)["2025"], limits=LinkLimits(max_camp_distance=1e9))
+        history.add(wave, tests, **settings)
     except Blocked:
-        return {"error": np.nan, "camps": False, "trend": False}
-    true_means = sound.abilities.groupby("wave").theta.mean()
-    (camps,) = (gate.value for gate in linked.anchors.gates if gate.name == "anchor_camps")
-    return {
-        "error": abs(linked.fit.groups["G3"].mean - true_means["2025"] + true_means["2024"]),
-        "camps": camps > LinkLimits().max_camp_distance,
-        "trend": bool(
-            blocking(trend_gates(history.populations, "2025", waves=list(history.waves), grades=["G3"]))
-        ),
-    }
+        return None
+    if blocking(trend_gates(history.populations, wave, waves=list(history.waves), grades=list(tests))):
+        return None
+    return history.errors.between_means(history.populations, *history.populations)
 
 
 def leaks(
@@ -90,26 +95,68 @@ def leaks(
         sound = simulate(grades=1, waves=2, students=students, anchors=anchors, seed=seed)
         first = History()
         first.add("2024", by_wave(sound)["2024"])
+        truth = sound.abilities.groupby("wave").theta.mean().diff().iloc[-1]
         for share, size in product(shares, sizes):
             leaked = round(share * anchors)
             logits = size * np.linspace(1 - uneven / 2, 1 + uneven / 2, leaked)
-            design = {"share": share, "logits": size, "anchors": anchors}
-            rows.append(design | _leaked_wave(sound, first, seed, leaked, logits))
-    waves = pd.DataFrame(rows)
-    waves["blocked"] = waves.error.isna() | waves.camps | waves.trend
-    waves["wrong without either gate"] = waves.error > 0.2
-    waves["wrong without trend"] = (waves.error > 0.2) & ~waves.camps
-    waves["wrong"] = (waves.error > 0.2) & ~waves.blocked
-    rates = waves.filter(regex="wrong|blocked")
+            simulation, _ = disturbed(sound, seed, leaked=leaked, logits=logits)
+            trend = _second_wave(first, "2025", by_wave(simulation)["2025"])
+            rows.append((share, size, abs(trend.change - truth) if trend else np.nan))
+    waves = pd.DataFrame(rows, columns=["share", "logits", "error"])
+    waves = waves.assign(blocked=waves.error.isna(), wrong=waves.error > 0.2)
+    cells = waves.pivot_table(["wrong", "blocked"], "share", "logits")
     return {
-        **rates.mean(),
-        "largest error without either gate": waves.error.max(),
-        "largest error published": waves.error[~waves.blocked].max(),
-        **{
-            f"by {' and '.join(by)}": "\n"
-            + rates.groupby([waves[key] for key in by]).mean().round(2).to_string()
-            for by in (["share", "logits"], ["anchors"])
-        },
+        **waves[["blocked", "wrong"]].mean(),
+        "largest error published": waves.error.max(),
+        "by share and size": f"\n{cells.round(2)}",
+    }
+
+
+def passages(seeds, declared=True, passage_drift=0.2):
+    """Four anchor passages of five items each move by N(0, `passage_drift`), and the cohort is no better."""
+    trends = []
+    for seed in seeds:
+        design = {"anchors": 20, "passage_size": 5, "passage_drift": passage_drift}
+        simulation = simulate(grades=1, waves=2, students=1000, seed=seed, **design)
+        waves, first = by_wave(simulation), History()
+        first.add("2024", waves["2024"])
+        known = simulation.item_table.set_index("item_id").passage.to_dict() if declared else {}
+        trends.append(_second_wave(first, "2025", waves["2025"], passages=known))
+    published = list(filter(None, trends))
+    return {
+        "blocked": len(trends) - len(published),
+        "false verdicts": np.mean([abs(trend.change) > trend.margin for trend in published]),
+        "RMS change": _rms(trend.change for trend in published),
+        "RMS change_se": _rms(trend.se for trend in published),
+    }
+
+
+def _rms(values):
+    return np.sqrt(np.mean(np.square(list(values))))
+
+
+def booklets(seeds, folder=TIMSS, logits=None, cuts=range(7)):
+    """Halves of TIMSS's ring of booklets as two waves: the real answers, or simulated ones given `logits`."""
+    screened, unscreened = [], []
+    for seed in seeds:
+        ring = ring_of_booklets(folder) if logits is None else with_position_effect(folder, logits, seed)
+        for k in cuts:
+            (before, after), first = cut(*ring, k), History()
+            first.add("1", {"all": before})
+            screened.append(_second_wave(first, "2", {"all": after}))
+            unscreened.append(
+                _second_wave(first, "2", {"all": after}, screening=False, limits=NO_TREND_LIMIT)
+            )
+    published = list(filter(None, screened))
+    pairs = [(on.change, off.change) for on, off in zip(screened, unscreened, strict=True) if on]
+    return {
+        "cuts": len(screened),
+        "blocked": len(screened) - len(published),
+        "first changes": [round(trend.change, 2) for trend in published[:7]],
+        "RMS change": _rms(on for on, _ in pairs),
+        "RMS of those cuts without screening": _rms(off for _, off in pairs),
+        "covered": np.mean([abs(trend.change) < trend.margin for trend in published]),
+        "median margin": np.median([trend.margin for trend in published]),
     }
 
 
@@ -237,6 +284,8 @@ STUDIES = {
     "agreement": (agreement, [(10, {})]),
     "drift": (drift, [(200, {}), (50, {"screening": False}), (50, {"grades": 3, "items": 45})]),
     "leaks": (leaks, [(10, {}), (5, {"uneven": True}), (5, {"students": 250})]),
+    "booklets": (booklets, [(1, {}), (5, {"logits": 0.3}), (5, {"logits": 0.6})]),
+    "passages": (passages, [(300, {}), (60, {"declared": False})]),
     "clean": (clean, [(70, {"students": size}) for size in SIZES]),
     "clean-sampled": (clean, [(3, {"students": size, "sampled": True}) for size in SIZES]),
     "coverage": (coverage, [(400, {}), (400, {"leaked": 3, "walk": True})]),

@@ -1,5 +1,6 @@
 """Which of one test's anchors no longer behave as they did."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -8,89 +9,133 @@ from scipy.special import chdtrc
 
 from irt.linking.constants import Link, Quadrature, linking_constants
 from irt.linking.limits import LinkLimits
+from irt.linking.mixture import Mixture, Shifts
+from irt.linking.testlets import Testlet
 from irt.models.item import Item
 
 _ABILITIES = Quadrature(weights="normal")
 # Of two anchors that disagree, nothing says which one moved.
-_FEWEST_TO_JUDGE = 3
-# Screening has cut the tails off the kept anchors' spread, so the usual three would be too few.
-_SPREADS_TO_STAND_OUT = 3.5
+_FEWEST_KEPT = 2
+# An anchor whose slope changed may have no shift. It stands out if its gap is this many times the median.
+_GAPS_TO_STAND_OUT = 4
 
 
 class Drift(NamedTuple):
     shift: float
-    """In logits, averaged over the new group. Positive when the item has become easier."""
+    """In logits, averaged over the new group. It is positive when the item has become easier."""
     gap: float
     """The RMS gap between the two curves over the new group, as a share of the score range."""
     p_value: float
-    """Of Wald's test that the two calibrations have the same parameters."""
+    """From Wald's test that the two calibrations have the same parameters."""
 
-    def size(self, limits: LinkLimits) -> float:
-        return max(abs(self.shift) / limits.max_anchor_shift, self.gap / limits.max_anchor_gap)
+    def matters(self, limits: LinkLimits) -> bool:
+        """Whether the change is both beyond sampling error and large."""
+        large = abs(self.shift) > limits.max_anchor_shift or self.gap > limits.max_anchor_gap
+        return large and self.p_value < limits.drift_level
 
-    def severity(self, limits: LinkLimits) -> float:
-        """Above 1 when the anchor has drifted: beyond sampling error, and by enough to matter."""
-        return 0.0 if self.p_value >= limits.drift_level else self.size(limits)
+
+def _precision(old: Item, new: Item) -> np.ndarray:
+    """Of the difference between two calibrations. An item without a covariance counts as exact."""
+    covariances = [item.covariance for item in (old, new) if item.covariance is not None]
+    return np.linalg.pinv(sum(covariances, np.zeros((len(new.vector),) * 2)), hermitian=True)
 
 
 def measure_drift(old: Item, new: Item) -> Drift:
-    """Both items are in the new group's standard units. An item without a covariance counts as exact."""
+    """Compares two calibrations of an item, both in the new group's standard units."""
     theta, weights = _ABILITIES.grid()
     gap = (new.expected_category(theta) - old.expected_category(theta)) / (new.categories - 1)
-    difference = new.vector - old.vector
-    covariance = np.zeros((len(difference), len(difference)))
-    for item in (old, new):
-        if item.covariance is not None:
-            covariance += item.covariance
-    precision = np.linalg.pinv(covariance, hermitian=True)
-    p_value = chdtrc(np.linalg.matrix_rank(covariance, hermitian=True), difference @ precision @ difference)
+    difference, precision = new.vector - old.vector, _precision(old, new)
+    p_value = chdtrc(np.linalg.matrix_rank(precision, hermitian=True), difference @ precision @ difference)
     shift = np.mean(new.intercepts) - np.mean(old.intercepts)
     return Drift(float(shift), float(np.sqrt(weights @ gap**2)), float(p_value))
+
+
+def _pure_shift(old: Item, new: Item) -> tuple[float, float, float]:
+    """Returns the shift if nothing else changed, its variance, and the slope.
+
+    For an item that is very easy or can be guessed, this is far more precise than `Drift.shift`.
+    """
+    steps = slice(1, new.categories)
+    weights = _precision(old, new)[steps].sum(axis=0)
+    variance = 1 / weights[steps].sum()
+    return variance * weights @ (new.vector - old.vector), variance, old.slope
+
+
+class Camps(NamedTuple):
+    """Two sets of anchors, either of which may be the sound one."""
+
+    easier: list[str]
+    harder: list[str]
+    jump: float
+    """The distance between the camps, in logits."""
+    distance: float
+    """How far the group's mean would move if the other camp were the sound one, in its SDs."""
 
 
 class Placement(NamedTuple):
     link: Link
     """From the group's standard units to the common scale: its stretch is the SD, its shift the mean."""
     drifts: dict[str, Drift]
-    """Of every anchor, under the final link."""
+    """Of every anchor, under that link."""
     dropped: frozenset[str]
-    doubtful: frozenset[str]
-    """The dropped anchors that may be only the tail of the way in which all the anchors vary."""
+    spread: float
+    """The SD, in logits, by which the sound anchors vary beyond sampling error and their testlets."""
+    camps: Camps | None
 
 
-def _doubtful(sizes: Mapping[str, float], kept: Collection[str]) -> frozenset[str]:
-    """Takes the dropped anchors back, smallest first, until one stands out from those before it."""
-    ordinary = sorted(kept)
-    for item_id in sorted(sizes.keys() - kept, key=lambda key: (sizes[key], key)):
-        spread = np.linalg.norm([sizes[key] for key in ordinary]) / np.sqrt(len(ordinary) - 1)
-        if sizes[item_id] > _SPREADS_TO_STAND_OUT * spread:
-            break
-        ordinary.append(item_id)
-    return frozenset(ordinary[len(kept) :])
+class _Comparison:
+    """All anchors' two calibrations, under the Stocking-Lord link that leaves some anchors out."""
+
+    def __init__(
+        self, old: Mapping[str, Item], new: Mapping[str, Item], sd: float | None, without: Collection[str]
+    ) -> None:
+        used = {key: item for key, item in old.items() if key not in without}
+        self.inward = linking_constants(used, new, "stocking-lord", _ABILITIES, stretch=sd and 1 / sd)
+        self._pairs = {key: (item.rescaled(*self.inward), new[key]) for key, item in old.items()}
+        self.drifts = {key: measure_drift(*pair) for key, pair in self._pairs.items()}
+
+    def mixture(self, members: Mapping[Testlet, list[str]]) -> Mixture:
+        rows = {
+            own: np.array([_pure_shift(*self._pairs[key]) for key in ids]) for own, ids in members.items()
+        }
+        return Mixture([Shifts(own[:, 0], own[:, 1], own[:, 2], key.rotated) for key, own in rows.items()])
+
+    def odd_curves(self) -> set[str]:
+        usual = np.median([drift.gap for drift in self.drifts.values()])
+        return {key for key, drift in self.drifts.items() if drift.gap > _GAPS_TO_STAND_OUT * usual}
 
 
 def place_test(
-    old: Mapping[str, Item], new: Mapping[str, Item], sd: float | None, screening: bool, limits: LinkLimits
+    old: Mapping[str, Item],
+    new: Mapping[str, Item],
+    sd: float | None,
+    testlets: Mapping[str, Testlet],
+    screening: bool,
+    limits: LinkLimits,
 ) -> Placement:
-    """Links by Stocking-Lord, drops the worst drifted anchor, and repeats until none is left.
+    """Links a test, without the anchors that stand out from the others and changed by enough to matter.
 
-    An anchor that looked drifted only because others had bent the link gets one second chance.
     `old` holds the anchors on the common scale, `new` the test in its group's standard units, and `sd` is the
     group's SD on the common scale where a pinned slope gives it.
     """
-    kept = dict(old)
-    recalled: set[str] = set()
-    while True:
-        inward = linking_constants(kept, new, "stocking-lord", _ABILITIES, stretch=sd and 1 / sd)
-        drifts = {
-            item_id: measure_drift(item.rescaled(*inward), new[item_id]) for item_id, item in old.items()
-        }
-        severity, worst = max((drifts[item_id].severity(limits), item_id) for item_id in kept)
-        if screening and severity > 1 and len(kept) >= _FEWEST_TO_JUDGE:
-            del kept[worst]
-        elif cleared := {key for key in old.keys() - kept - recalled if drifts[key].severity(limits) <= 1}:
-            recalled |= cleared
-            kept |= {key: old[key] for key in cleared}
-        else:
-            doubtful = _doubtful({key: drift.size(limits) for key, drift in drifts.items()}, kept.keys())
-            return Placement(inward.inverse(), drifts, frozenset(old.keys() - kept.keys()), doubtful)
+    members = defaultdict(list)
+    for key in sorted(old):
+        members[testlets.get(key, Testlet(f"item {key}"))].append(key)
+    ids = np.array([key for own in members.values() for key in own], object)
+    everything = compared = _Comparison(old, new, sd, ())
+    suspects: set[str] = set()
+    # Anchors that moved have bent the first link, so the judgement is repeated under a link without them.
+    for _ in range(2):
+        mixture = compared.mixture(members)
+        found = set(ids[mixture.standing_out]) | compared.odd_curves()
+        if found == suspects or len(old) - len(found) < _FEWEST_KEPT:
+            break
+        suspects, compared = found, _Comparison(old, new, sd, found)
+    dropped = frozenset(key for key in suspects if screening and compared.drifts[key].matters(limits))
+    if dropped != suspects:
+        compared = _Comparison(old, new, sd, dropped) if dropped else everything
+    camps = None
+    if rival := mixture.rival(np.array([key not in dropped for key in ids])):
+        easier = rival.moved == (rival.jump > 0)
+        camps = Camps(sorted(ids[easier]), sorted(ids[~easier]), abs(rival.jump), rival.distance)
+    return Placement(compared.inward.inverse(), compared.drifts, dropped, mixture.spread, camps)

@@ -2,6 +2,9 @@
 
 A jackknife replicate leaves one anchor out of every wave's link. That changes each group's scale a little,
 from theta to theta + shift + stretch * theta. The pair (shift, stretch) is called the group's move.
+
+A second jackknife leaves out whole testlets, whose items move together. With few testlets it can come out
+too small by chance, so each contrast takes whichever of the two gives the larger error.
 """
 
 from collections import defaultdict
@@ -31,6 +34,8 @@ class LinkRecord(Settings):
     """The reference grade if this fit set the scale, and otherwise None."""
     moves: dict[str, list[Pair]]
     """By anchor: each group's move without it, scaled so that the squares add up to the variance."""
+    testlet_moves: dict[str, list[Pair]] = Field(default_factory=dict)
+    """The same by testlet, where an anchor outside any counts as one. It is empty if there are none."""
     sensitivities: dict[str, list[tuple[Pair, Pair]]] = Field(
         validation_alias=AliasChoices("sensitivities", "pulls")  # Stores of formats 1 and 2 use the second.
     )
@@ -39,6 +44,12 @@ class LinkRecord(Settings):
     """By item calibrated here: each grade's share of the responses behind its newest version."""
     own_errors: dict[str, list[list[float]]] = Field(default_factory=dict)
     """By item calibrated here: its newest version's covariance, given the groups' means and SDs."""
+
+
+def _replicates(record: LinkRecord) -> dict[tuple[bool, str], list[Pair]]:
+    """Returns the moves of both jackknives, keyed by whether a whole testlet is left out, and by its name."""
+    both = {False: record.moves, True: record.testlet_moves or record.moves}
+    return {(whole, name): move for whole, moves in both.items() for name, move in moves.items()}
 
 
 class Contrast(NamedTuple):
@@ -63,8 +74,10 @@ class LinkingError:
 
     def __init__(self, records: Iterable[LinkRecord]) -> None:
         records = list(records)
-        anchors = dict.fromkeys(item_id for record in records for item_id in record.moves)
-        self._rows = {item_id: row for row, item_id in enumerate(anchors)}
+        replicates = dict.fromkeys(key for record in records for key in _replicates(record))
+        self._rows = {key: row for row, key in enumerate(replicates)}
+        of_testlets = np.array([whole for whole, _ in replicates], bool)
+        self._jackknives = ~of_testlets, of_testlets
         self._moves: dict[Group, np.ndarray] = {}
         self._sources: dict[str, dict[Group, float]] = {}
         self.reference: Group | None = None
@@ -74,8 +87,8 @@ class LinkingError:
     def _add(self, record: LinkRecord) -> None:
         moves = np.zeros((len(record.grades), len(self._rows), 2))
         inherited: dict[Group, np.ndarray] = defaultdict(lambda: np.zeros((len(record.grades), 2, 2)))
-        for item_id, move in record.moves.items():
-            moves[:, self._rows[item_id]] = move
+        for key, move in _replicates(record).items():
+            moves[:, self._rows[key]] = move
         for item_id, sensitivity in record.sensitivities.items():
             for source, share in self._sources.get(item_id, {}).items():
                 inherited[source] += share * np.array(sensitivity)
@@ -87,19 +100,27 @@ class LinkingError:
         if record.reference is not None:
             self.reference = (record.wave, record.reference)
 
-    def _basis(self, origin: Group | None, target: Group) -> np.ndarray:
-        """[anchor, 3]: a contrast moves by this times (1, theta at the origin, theta at the target)."""
+    def moves(self, group: Group) -> np.ndarray:
+        """Returns the `group`'s moves as [replicate, (shift, stretch)], in the same order for every group."""
+        variances = np.sum([moves[:, 0] ** 2 for moves in self._moves.values()], axis=0)
+        larger = max(self._jackknives, key=lambda rows: np.sum(variances * rows))
+        return self._moves.get(group, np.zeros((len(self._rows), 2)))[larger]
+
+    def _bases(self, origin: Group | None, target: Group) -> list[np.ndarray]:
+        """For each jackknife [replicate, 3]: a contrast moves by this times (1, theta_from, theta_to)."""
         # The bank's own scale stands in for a group that was only scored, and for None.
         still = np.zeros((len(self._rows), 2))
         old, new = self._moves.get(origin, still) if origin else still, self._moves.get(target, still)
-        return np.column_stack([new[:, 0] - old[:, 0], -old[:, 1], new[:, 1]])
+        basis = np.column_stack([new[:, 0] - old[:, 0], -old[:, 1], new[:, 1]])
+        return [basis[rows] for rows in self._jackknives]
 
     def link_se(
         self, origin: Group | None, target: Group, theta_from: ArrayLike, theta_to: ArrayLike
     ) -> np.ndarray:
         """Returns the linking error of each `theta_to` in `target` less its `theta_from` in `origin`."""
-        root = np.linalg.qr(self._basis(origin, target), mode="r")
-        return np.linalg.norm(root @ np.array(np.broadcast_arrays(1.0, theta_from, theta_to)), axis=0)
+        thetas = np.array(np.broadcast_arrays(1.0, theta_from, theta_to))
+        roots = (np.linalg.qr(basis, mode="r") for basis in self._bases(origin, target))
+        return np.maximum(*(np.linalg.norm(root @ thetas, axis=0) for root in roots))
 
     def contrast(
         self,
@@ -110,7 +131,9 @@ class LinkingError:
         sampling_variance: float,
     ) -> Contrast:
         """As `link_se` for one pair, with a `sampling_variance` added for error that is not the link's."""
-        squares = (self._basis(origin, target) @ [1, theta_from, theta_to]) ** 2
+        squares = max(
+            ((own @ [1, theta_from, theta_to]) ** 2 for own in self._bases(origin, target)), key=np.sum
+        )
         variance = float(squares.sum())
         total, df = variance + sampling_variance, np.inf
         if variance > 0:

@@ -1,4 +1,4 @@
-"""The gates on a link: enough anchors, few dropped, one camp, two methods that agree, a believable trend."""
+"""The gates on a link: enough anchors that agree, two methods that agree, and a believable trend."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -14,14 +14,16 @@ from irt.files.text import listing
 from irt.gates import Gate, at_least, at_most
 from irt.inference.result import Population
 from irt.labels import grade_name
-from irt.linking.camps import Camps
 from irt.linking.constants import Link
+from irt.linking.drift import Camps
+from irt.linking.error import Pair
 from irt.linking.limits import LinkLimits
 from irt.responses import Responses
 
 # An item with fewer answers than this in a grade does not count as an anchor there.
 MIN_ANCHOR_RESPONSES = 10
 _MOST_NAMED = 20
+_SAME_ITEMS = " Check that these ids name the same items as before, with the same wording and key."
 # A trend blocks beyond this many errors of sampling the students. Three would ignore the other errors.
 _SAMPLING_ERRORS = 4
 
@@ -98,11 +100,22 @@ def share_dropped_gates(anchors: pd.DataFrame, limits: LinkLimits) -> list[Gate]
         share = dropped / len(own)
         detail = f"{grade_name(grade)} lost {dropped} of its {len(own)} anchors.{_dropped_in(own)}"
         if share > min(limits.warn_share_dropped, limits.max_share_dropped):
-            detail += " Check that these ids name the same items as before, with the same wording and key."
+            detail += _SAME_ITEMS
         block = at_most("anchors_dropped", share, limits.max_share_dropped, detail)
         warn = at_most("anchors_dropped", share, limits.warn_share_dropped, detail, "warn")
         gates.append(block_or_warn(block, warn).about(grade=str(grade)))
     return gates
+
+
+def spread_gate(grade: str, spread: float, screening: bool, limits: LinkLimits) -> Gate:
+    """No anchor stands out when all of them changed, as when another paper has the same ids."""
+    detail = f"{grade_name(grade)} has anchors that vary by {spread:.2f} logits beyond sampling error."
+    if not spread <= limits.max_anchor_spread:
+        detail += _SAME_ITEMS
+    gate = at_most(
+        "anchor_spread", spread, limits.max_anchor_spread, detail, "block" if screening else "warn"
+    )
+    return gate.about(grade=grade)
 
 
 def camps_gate(grade: str, camps: Camps | None, screening: bool, limits: LinkLimits) -> Gate:
@@ -123,10 +136,20 @@ def camps_gate(grade: str, camps: Camps | None, screening: bool, limits: LinkLim
     return gate.about(grade=grade)
 
 
-def agreement_gate(grade: str, concurrent: Population, chained: Link, limits: LinkLimits) -> Gate:
-    """Both links use the same anchors but weigh them differently, so they differ when the anchors misfit."""
+def agreement_gate(
+    grade: str, concurrent: Population, chained: Link, limits: LinkLimits, testlet_moves: Sequence[Pair] = ()
+) -> Gate:
+    """Both links use the same anchors but weigh them differently, so they differ when the anchors misfit.
+
+    They also weigh testlets differently. A gap within the linking error from those warns, and does not block.
+    """
     gaps = np.abs([concurrent.mean - chained.shift, concurrent.sd - chained.stretch])
-    excess = np.max(gaps - 2 * np.array([concurrent.mean_se, concurrent.sd_se]), initial=0) / concurrent.sd
+    errors = np.array([concurrent.mean_se, concurrent.sd_se])
+    moves = np.reshape(testlet_moves, (-1, 2)) @ [[1, 0], [concurrent.mean, concurrent.sd]]
+    excess, unexplained = (
+        np.max(gaps - 2 * own, initial=0) / concurrent.sd
+        for own in (errors, np.maximum(errors, np.linalg.norm(moves, axis=0)))
+    )
     detail = (
         f"{grade_name(grade)} has mean {concurrent.mean:.3f} and SD {concurrent.sd:.3f} by the concurrent "
         f"link, and {chained.shift:.3f} and {chained.stretch:.3f} by the chain of Stocking-Lord links."
@@ -134,7 +157,7 @@ def agreement_gate(grade: str, concurrent: Population, chained: Link, limits: Li
     if excess > min(limits.warn_link_disagreement, limits.max_link_disagreement):
         detail += " Look for anchors with large shifts, and give them the role no-anchor."
     return block_or_warn(
-        at_most("link_agreement", excess, limits.max_link_disagreement, detail),
+        at_most("link_agreement", unexplained, limits.max_link_disagreement, detail),
         at_most("link_agreement", excess, limits.warn_link_disagreement, detail, "warn"),
     ).about(grade=grade)
 

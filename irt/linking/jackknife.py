@@ -5,7 +5,8 @@ calibrations. Each anchor adds one term to its normal equations, so leaving it o
 """
 
 from collections import defaultdict
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -14,12 +15,18 @@ from irt.inference.result import Fit
 from irt.linking.screening import Anchors
 from irt.models.item import Item
 
+_SINGULAR = 1e-8
+
 
 class _Term(NamedTuple):
     """One anchor's part of the normal equations in every group's (shift, stretch)."""
 
     information: np.ndarray
     score: np.ndarray
+
+
+def _sum(terms: Iterable[_Term]) -> _Term:
+    return _Term(*(np.sum(parts, axis=0) for parts in zip(*terms, strict=True)))
 
 
 def _term(consensus: Item, fixed: bool, seen: dict[int, Item], groups: int) -> _Term:
@@ -37,62 +44,55 @@ def _term(consensus: Item, fixed: bool, seen: dict[int, Item], groups: int) -> _
     return _Term(design.T @ weight @ design, design.T @ weight @ residuals)
 
 
-def _terms(anchors: Anchors, fit: Fit) -> tuple[dict[str, _Term], dict[str, _Term]]:
-    """Returns each kept anchor's term, and by alias what each doubtful one would have added to them."""
+def _terms(anchors: Anchors, fit: Fit) -> dict[str, _Term]:
     seen: dict[str, dict[int, Item]] = defaultdict(dict)
-    unseen = {}
     for place, (grade, items) in enumerate(anchors.separate.items()):
         group = fit.groups[grade]
         for item_id, item in items.items():
-            view = {place: item.rescaled(group.sd, group.mean)}
             if item_id not in anchors.aliases[grade]:
-                seen[item_id] |= view
-            elif item_id in anchors.doubtful.get(grade, ()):
-                unseen[anchors.aliases[grade][item_id]] = item_id, view
-
-    def term(item_id: str, views: dict[int, Item]) -> _Term:
-        banked = anchors.bank.get(item_id)
-        return _term(banked or fit.items[item_id], banked is not None, views, len(anchors.separate))
-
-    kept = {key: term(key, views) for key, views in seen.items() if key in anchors.bank or len(views) > 1}
-    doubtful = {
-        alias: _Term(*map(np.subtract, term(key, seen[key] | view), kept.get(key, (0, 0))))
-        for alias, (key, view) in unseen.items()
+                seen[item_id][place] = item.rescaled(group.sd, group.mean)
+    return {
+        key: _term(anchors.bank.get(key) or fit.items[key], key in anchors.bank, views, len(anchors.separate))
+        for key, views in seen.items()
+        if key in anchors.bank or len(views) > 1
     }
-    return kept, doubtful
 
 
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:
-    """The matrix is positive definite, because the `connected` gate requires two anchors for every link."""
+    """It is zero in the directions that are singular, as when one testlet holds all of a link's anchors."""
     values, vectors = np.linalg.eigh(matrix)
-    return vectors / np.sqrt(values) @ vectors.T
+    return vectors / np.sqrt(np.where(values > _SINGULAR, values, np.inf)) @ vectors.T
 
 
-def jackknife(wave: str, anchors: Anchors, fit: Fit) -> tuple[dict[str, list], dict[str, list]]:
-    """Returns the `moves` and the `sensitivities` of a LinkRecord."""
+def jackknife(anchors: Anchors, fit: Fit) -> dict[str, Any]:
+    """Returns the `moves`, `testlet_moves` and `sensitivities` of a LinkRecord."""
     grades = list(anchors.separate)
     free = np.ravel(
         [(g != anchors.reference, g != anchors.reference and g not in anchors.rigid) for g in grades]
     )
     if not free.any():
-        return {}, {}
-    terms, doubtful = _terms(anchors, fit)
-    information = np.sum([term.information for term in terms.values()], axis=0)
+        return {"moves": {}, "sensitivities": {}}
+    terms = _terms(anchors, fit)
+    total = _sum(terms.values())
     # This maps whitened coordinates of the free parameters to every group's (shift, stretch).
-    root = np.eye(len(free))[:, free] @ _inverse_root(information[np.ix_(free, free)])
-    solution = root @ root.T @ np.sum([term.score for term in terms.values()], axis=0)
-    moves, sensitivities = {}, {}
-    for item_id, term in terms.items():
+    root = np.eye(len(free))[:, free] @ _inverse_root(total.information[np.ix_(free, free)])
+    solution = root @ root.T @ total.score
+
+    def move(term: _Term) -> list:
         # Deleting an anchor would take the full inverse of (1 - leverage). Its root is the jackknife's
         # factor (k - 1) / k, made to fit links with unequal anchors (Bell and McCaffrey, 2002).
         rest = _inverse_root(np.eye(free.sum()) - root.T @ term.information @ root)
-        move = root @ rest @ root.T @ (term.information @ solution - term.score)
-        moves[item_id] = move.reshape(-1, 2).tolist()
-        if item_id in fit.fixed:
-            derivative = root @ root.T @ term.information @ np.tile(np.eye(2), (len(grades), 1))
-            sensitivities[item_id] = derivative.reshape(-1, 2, 2).tolist()
-    # Dropping the tails makes the link noisier, yet leaves anchors that agree better than they should.
-    for alias, term in doubtful.items():
-        move = root @ root.T @ (term.information @ solution - term.score)
-        moves[f"{alias} of wave {wave}"] = move.reshape(-1, 2).tolist()
-    return moves, sensitivities
+        return (root @ rest @ root.T @ (term.information @ solution - term.score)).reshape(-1, 2).tolist()
+
+    def sensitivity(term: _Term) -> list:
+        derivative = root @ root.T @ term.information @ np.tile(np.eye(2), (len(grades), 1))
+        return derivative.reshape(-1, 2, 2).tolist()
+
+    testlets = defaultdict(list)
+    for item_id, term in terms.items() if anchors.testlets else ():
+        testlets[anchors.testlets.get(item_id, item_id)].append(term)
+    return {
+        "moves": {item_id: move(term) for item_id, term in terms.items()},
+        "testlet_moves": {name: move(_sum(own)) for name, own in testlets.items()},
+        "sensitivities": {key: sensitivity(term) for key, term in terms.items() if key in fit.fixed},
+    }

@@ -29,6 +29,8 @@ class LinkJob:
     """Of the links that made the bank, oldest first."""
     barred: Collection[str] = ()
     """Items that are calibrated afresh in each grade, and so anchor nothing."""
+    passages: Mapping[str, str] = field(default_factory=dict)
+    """The passage of each item that has one. Its items are taken to move together."""
     field_test: Collection[str] = ()
     """Items that are calibrated afterwards, with the scale held fixed."""
     screening: bool = True

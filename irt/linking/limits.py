@@ -12,6 +12,8 @@ class LinkLimits(Settings):
     """The change in an anchor's difficulty that matters, in logits."""
     max_anchor_gap: float = Field(0.1, gt=0)
     """The RMS gap between an anchor's two curves, as a share of its score range."""
+    max_anchor_spread: float = Field(0.65, gt=0)
+    """The SD, in logits, by which a grade's anchors may vary beyond sampling error and their testlets."""
     min_anchors: int = Field(5, ge=2)
     warn_anchors: int = Field(10, ge=0)
     max_share_dropped: float = Field(0.5, ge=0, le=1)

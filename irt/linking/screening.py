@@ -10,7 +10,6 @@ import pandas as pd
 from irt.errors import InputError
 from irt.gates import Gate
 from irt.inference.result import Fit, parameter_name
-from irt.linking.camps import find_camps
 from irt.linking.constants import Link
 from irt.linking.drift import place_test
 from irt.linking.error import LinkRecord
@@ -20,8 +19,10 @@ from irt.linking.gates import (
     camps_gate,
     connected_gate,
     share_dropped_gates,
+    spread_gate,
 )
 from irt.linking.limits import LinkLimits
+from irt.linking.testlets import find_testlets
 from irt.models.item import Item, ItemSpec
 from irt.responses import Responses
 
@@ -37,8 +38,8 @@ class Anchors:
     gates: tuple[Gate, ...]
     aliases: dict[str, dict[str, str]]
     """By grade, the id under which each dropped or barred item is calibrated afresh."""
-    doubtful: dict[str, frozenset[str]]
-    """By grade, the dropped anchors that still count in the linking error."""
+    testlets: dict[str, str]
+    """By anchor, the name of its passage or rotated block, if it has one."""
     bank: dict[str, Item]
     """The banked items that this wave's tests hold."""
     separate: dict[str, dict[str, Item]]
@@ -174,6 +175,7 @@ def screen_anchors(
     *,
     records: Iterable[LinkRecord] = (),
     barred: Collection[str] = (),
+    passages: Mapping[str, str] | None = None,
     screening: bool = True,
     reference: str | None = None,
     common_slope: float | None = None,
@@ -187,6 +189,7 @@ def screen_anchors(
         tests, separate: By grade, the answers and the fit to those answers alone.
         bank, records: The newest version of each banked item, and the records of its fits, oldest first.
         barred: The ids of items that must not serve as anchors.
+        passages: The passage of each item that has one. Items of a passage are taken to move together.
         screening: If False, drift is measured and no anchor is dropped.
         reference: The grade that sets the scale when the bank is empty; by default the first.
         common_slope: The scale's 1PL slope, if the bank does not show it.
@@ -203,7 +206,7 @@ def screen_anchors(
         (group,) = separate[reference].groups.values()
         chain.add(reference, standard[reference], Link(group.sd, group.mean))
 
-    rows, rigid, doubtful, camps = [], set(), {}, {}
+    rows, rigid, testlets, placements = [], set(), {}, {}
     freed = {grade: standard[grade].keys() & set(barred) for grade in tests}
     while waiting := [grade for grade in tests if grade not in chain.links]:
         grade = max(waiting, key=lambda grade: len(chain.anchors_of(standard[grade])))
@@ -211,9 +214,10 @@ def screen_anchors(
             break
         if sd := chain.known_sd(standard[grade]):
             rigid.add(grade)
-        placement = place_test(old, standard[grade], sd, screening, limits)
-        link, drifts, dropped, doubtful[grade] = placement
-        camps[grade] = find_camps(old, standard[grade], placement)
+        found = find_testlets(tests[grade].of_items(old), passages or {})
+        testlets |= {item_id: testlet.name for item_id, testlet in found.items()}
+        placements[grade] = place_test(old, standard[grade], sd, found, screening, limits)
+        link, drifts, dropped, *_ = placements[grade]
         for item_id, drift in drifts.items():
             against = chain.placed[item_id].grade or "bank"
             rows.append((grade, item_id, against, *drift, "dropped" if item_id in dropped else "kept"))
@@ -229,7 +233,8 @@ def screen_anchors(
         connected_gate(tied, bank.keys(), counts),
         *anchor_count_gates(counts, reference, table, limits),
         *share_dropped_gates(table, limits),
-        *(camps_gate(grade, camps[grade], screening, limits) for grade in tests if grade in camps),
+        *(spread_gate(grade, own.spread, screening, limits) for grade, own in placements.items()),
+        *(camps_gate(grade, own.camps, screening, limits) for grade, own in placements.items()),
     )
     scale = chain.links, frozenset(rigid), reference, common_slope
-    return Anchors(table, gates, aliases, doubtful, used, standard, *scale)
+    return Anchors(table, gates, aliases, testlets, used, standard, *scale)

@@ -99,6 +99,7 @@ def screen(job: LinkJob, separate: Mapping[str, Fit]) -> Anchors:
         job.bank,
         records=job.records,
         barred=job.barred,
+        passages=job.passages,
         screening=job.screening,
         reference=job.reference,
         common_slope=job.common_slope,
@@ -141,21 +142,21 @@ def link_groups(job: LinkJob, anchors: Anchors) -> LinkedWave:
     for grade, test in tests.items():
         known = bank | {version.item.item_id: version.item for version in versions if grade in version.grades}
         items[grade] = {key: known[key] for key in test.item_ids if key in known and key not in trial_ids}
-        if grade != anchors.reference:
-            agreement = agreement_gate(grade, fit.groups[grade], anchors.chained[grade], job.limits)
-            gates += of_stage("anchors", [agreement])
 
-    moves, sensitivities = jackknife(wave, anchors, fit)
     sources = {version.item.item_id: _shares(version, tests) for version in versions}
     record = LinkRecord(
         wave=wave,
         grades=tuple(anchors.separate),
         reference=anchors.reference,
-        moves=moves,
-        sensitivities=sensitivities,
+        **jackknife(anchors, fit),
         sources=sources,
         own_errors=_newest_errors(versions, anchors, fit, field_test_fit),
     )
+    for place, grade in enumerate(record.grades):
+        if grade != anchors.reference:
+            moves = [own[place] for own in record.testlet_moves.values()]
+            agreement = agreement_gate(grade, fit.groups[grade], anchors.chained[grade], job.limits, moves)
+            gates += of_stage("anchors", [agreement])
     return LinkedWave(fit, tied, field_test_fit, anchors, tuple(versions), items, record, tuple(gates))
 
 

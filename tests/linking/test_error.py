@@ -23,11 +23,12 @@ def test_the_linearised_jackknife_agrees_with_refitting_without_each_anchor():
             history.bank |= history.waves[wave].newest
         return history
 
-    history, origin, target = history_without(), ("2024", "G3"), ("2025", "G4")
+    history, target = history_without(), ("2025", "G4")
     errors, mean = history.errors, history.populations[target].mean
-    assert len(errors._rows) == 32
-    changes = np.array([history_without(key).populations[target].mean - mean for key in [*errors._rows][::3]])
-    moves = (errors._basis(origin, target) @ [1, 0, mean])[::3]
+    anchors = [key for whole, key in errors._rows if whole]
+    assert len(anchors) == 32
+    changes = np.array([history_without(key).populations[target].mean - mean for key in anchors[::3]])
+    moves = (errors.moves(target) @ [1, mean])[::3]
     assert np.corrcoef(changes, moves)[0, 1] > 0.95
     # Links of 8 have the jackknife's factor 7 / 8. The rest is linearisation, and items' correlated errors.
     assert moves @ moves == pytest.approx(7 / 8 * changes @ changes, rel=0.3)
