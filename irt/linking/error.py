@@ -44,6 +44,8 @@ class LinkRecord(Settings):
     """By item calibrated here: each grade's share of the responses behind its newest version."""
     own_errors: dict[str, list[list[float]]] = Field(default_factory=dict)
     """By item calibrated here: its newest version's covariance, given the groups' means and SDs."""
+    positions: dict[str, dict[str, float]] = Field(default_factory=dict)
+    """By grade and item, where known: its place on the paper, from 0 at the start to 1 at the end."""
 
 
 def _replicates(record: LinkRecord) -> dict[tuple[bool, str], list[Pair]]:
@@ -80,9 +82,12 @@ class LinkingError:
         self._jackknives = ~of_testlets, of_testlets
         self._moves: dict[Group, np.ndarray] = {}
         self._sources: dict[str, dict[Group, float]] = {}
+        self._calibrated_at: dict[str, float] = {}
+        self._displacements: dict[Group, float] = {}
         self.reference: Group | None = None
         for record in records:
             self._add(record)
+            self._add_positions(record)
 
     def _add(self, record: LinkRecord) -> None:
         moves = np.zeros((len(record.grades), len(self._rows), 2))
@@ -99,6 +104,23 @@ class LinkingError:
             self._sources[item_id] = {(record.wave, grade): share for grade, share in shares.items()}
         if record.reference is not None:
             self.reference = (record.wave, record.reference)
+
+    def _add_positions(self, record: LinkRecord) -> None:
+        """A group is displaced by as much as its anchors have moved, and passes that on to its new items."""
+        calibrated_at = {}
+        for grade, positions in record.positions.items():
+            anchors = positions.keys() & self._calibrated_at.keys() - record.sources.keys()
+            changes = [positions[key] - self._calibrated_at[key] for key in sorted(anchors)]
+            self._displacements[record.wave, grade] = moved = float(np.mean(changes)) if changes else 0.0
+            calibrated_at |= {key: positions[key] - moved for key in positions.keys() & record.sources.keys()}
+        self._calibrated_at |= calibrated_at
+
+    def position_change(self, origin: Group, target: Group) -> float:
+        """Returns how much later the anchors sit for `target` than for `origin`, as a share of the paper.
+
+        It is NaN unless the positions of both are known. No jackknife sees this error, which all anchors share.
+        """
+        return self._displacements.get(target, np.nan) - self._displacements.get(origin, np.nan)
 
     def moves(self, group: Group) -> np.ndarray:
         """Returns the `group`'s moves as [replicate, (shift, stretch)], in the same order for every group."""

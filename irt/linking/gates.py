@@ -16,7 +16,7 @@ from irt.inference.result import Population
 from irt.labels import grade_name
 from irt.linking.constants import Link
 from irt.linking.drift import Camps
-from irt.linking.error import Pair
+from irt.linking.error import LinkingError, LinkRecord, Pair
 from irt.linking.limits import LinkLimits
 from irt.responses import Responses
 
@@ -160,6 +160,28 @@ def agreement_gate(
         at_most("link_agreement", unexplained, limits.max_link_disagreement, detail),
         at_most("link_agreement", excess, limits.warn_link_disagreement, detail, "warn"),
     ).about(grade=grade)
+
+
+def position_gates(records: Sequence[LinkRecord], limits: LinkLimits) -> list[Gate]:
+    """Compares the last record's papers with each grade's paper before. Items are harder late in a paper."""
+    *earlier, record = records
+    errors, gates = LinkingError(records), []
+    last_sat = {grade: own.wave for own in earlier for grade in own.positions if own.wave != record.wave}
+    for grade in filter(last_sat.__contains__, record.positions):
+        change = errors.position_change((last_sat[grade], grade), (record.wave, grade))
+        place, effect = ("later", "low") if change > 0 else ("earlier", "high")
+        detail = (
+            f"{grade_name(grade)} has its anchors {abs(change):.0%} of the paper {place} than in wave "
+            f"{last_sat[grade]}."
+        )
+        if abs(change) > limits.warn_anchor_position:
+            detail += (
+                f" Items are harder late in a paper, so the mean of wave {record.wave} may be too {effect} "
+                "beside that wave's, by more than the trend's interval shows. Keep anchors in their places."
+            )
+        gate = at_most("anchor_position", abs(change), limits.warn_anchor_position, detail, "warn")
+        gates.append(gate.about(grade=grade, part=last_sat[grade]))
+    return gates
 
 
 def _advised(gate: Gate) -> Gate:

@@ -31,6 +31,8 @@ class LinkJob:
     """Items that are calibrated afresh in each grade, and so anchor nothing."""
     passages: Mapping[str, str] = field(default_factory=dict)
     """The passage of each item that has one. Its items are taken to move together."""
+    positions: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """By grade and item, where known: its place on the paper, from 0 at the start to 1 at the end."""
     field_test: Collection[str] = ()
     """Items that are calibrated afterwards, with the scale held fixed."""
     screening: bool = True

@@ -23,6 +23,8 @@ class LinkLimits(Settings):
     max_link_disagreement: float = Field(0.25, gt=0)
     """How far the concurrent link may lie from the chained one beyond two standard errors, in SDs."""
     warn_link_disagreement: float = Field(0.1, gt=0)
+    warn_anchor_position: float = Field(0.25, gt=0)
+    """How much earlier or later than before the anchors may sit on average, as a share of the paper."""
     max_trend: float = Field(0.5, gt=0)
     """A grade's change from one wave to the next, in the reference group's SDs."""
     warn_trend: float = Field(0.2, gt=0)

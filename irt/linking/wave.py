@@ -11,7 +11,7 @@ from irt.gates import Gate, blocking, of_stage
 from irt.inference.calibration import calibrate
 from irt.inference.result import Fit
 from irt.linking.error import LinkRecord
-from irt.linking.gates import agreement_gate
+from irt.linking.gates import agreement_gate, position_gates
 from irt.linking.jackknife import jackknife
 from irt.linking.job import LinkJob
 from irt.linking.screening import Anchors, operational_test, own_errors, screen_anchors
@@ -151,7 +151,9 @@ def link_groups(job: LinkJob, anchors: Anchors) -> LinkedWave:
         **jackknife(anchors, fit),
         sources=sources,
         own_errors=_newest_errors(versions, anchors, fit, field_test_fit),
+        positions={grade: dict(own) for grade, own in job.positions.items() if own},
     )
+    gates += of_stage("anchors", position_gates([*job.records, record], job.limits))
     for place, grade in enumerate(record.grades):
         if grade != anchors.reference:
             moves = [own[place] for own in record.testlet_moves.values()]

@@ -94,3 +94,25 @@ def test_an_uncertain_stretch_costs_more_far_from_where_it_pivots():
     assert errors.link_se(None, ("2", "G"), 0, [1, 2, 4]) == pytest.approx(
         0.1 * np.sqrt(2) * np.array([0, 1, 3])
     )
+
+
+def test_under_rasch_passages_give_the_standard_error_of_their_mean_shifts():
+    design = {"items": 24, "anchors": 16, "passage_size": 4, "passage_drift": 0.2, "model": "rasch"}
+    simulation = simulate(grades=1, waves=2, students=20_000, **design)
+    passages = simulation.item_table.set_index("item_id").passage
+    history = history_of(simulation, screening=False, passages=passages.to_dict())
+    contrast = history.errors.between_means(history.populations, ("2024", "G3"), ("2025", "G3"))
+    shifts = history.waves["2025"].anchors.table.set_index("item_id")["shift"]
+    assert contrast.link_se == pytest.approx(shifts.groupby(passages).mean().sem(), rel=0.15)
+    assert contrast.link_se > 1.5 * shifts.sem() and contrast.df < 4
+
+
+def test_testlets_that_agree_by_chance_leave_the_error_of_the_items():
+    items = record("2", "abcd", "")
+    for size, expected in ((0.01, 0.1), (0.2, 0.2 * np.sqrt(2))):
+        errors = LinkingError(
+            [items.model_copy(update={"testlet_moves": {"P": [(size, 0)], "Q": [(-size, 0)]}})]
+        )
+        assert errors.link_se(None, ("2", "G"), 0, 0) == pytest.approx(expected)
+        assert errors.contrast(None, ("2", "G"), 0, 0, 0).link_se == pytest.approx(expected)
+        assert np.linalg.norm(errors.moves(("2", "G"))) == pytest.approx(expected)

@@ -9,8 +9,14 @@ from hypothesis import strategies as st
 from irt import ItemSpec, Responses
 from irt.gates import Scope
 from irt.inference.result import Population
-from irt.linking import Link, LinkLimits, trend_gates
-from irt.linking.gates import agreement_gate, anchor_count_gates, anchor_counts, share_dropped_gates
+from irt.linking import Link, LinkingError, LinkLimits, LinkRecord, trend_gates
+from irt.linking.gates import (
+    agreement_gate,
+    anchor_count_gates,
+    anchor_counts,
+    position_gates,
+    share_dropped_gates,
+)
 
 LIMITS = LinkLimits()
 
@@ -67,6 +73,36 @@ def test_share_dropped(dropped, verdict):
 )
 def test_the_two_links_may_differ_by_sampling_error_and_a_little_more(chained, verdict):
     assert agreement_gate("G5", Population(500, 1, 2, 0.1, 0.1), Link(*chained), LIMITS).verdict == verdict
+
+
+def test_a_gap_between_the_links_that_testlets_explain_only_warns():
+    def verdict(*moves):
+        return agreement_gate("G5", Population(500, 0, 1, 0.02, 0.02), Link(1, 0.5), LIMITS, moves).verdict
+
+    assert (verdict((0.03, 0), (-0.03, 0)), verdict((0.2, 0), (-0.2, 0))) == ("block", "warn")
+
+
+def test_anchors_that_change_places_are_followed_from_wave_to_wave():
+    def record(wave, new, **positions):
+        sources = {key: {"G5": 1} for key in new}
+        fields = {"reference": None, "moves": {}, "sensitivities": {}, "sources": sources}
+        return LinkRecord(wave=wave, grades=["G5"], positions={"G5": positions}, **fields)
+
+    # In wave 2, item b was dropped for drift, so it is no anchor there.
+    records = [
+        record("1", "ab", a=0.9, b=0.1),
+        record("2", "bc", a=0.2, b=0.9, c=0.5),
+        record("3", "", c=0.6),
+    ]
+    (second,), (third,) = (position_gates(records[:count], LIMITS) for count in (2, 3))
+    assert (
+        second.verdict == "warn"
+        and "70% of the paper earlier" in second.detail
+        and "too high" in second.detail
+    )
+    assert (third.verdict, third.value) == ("pass", pytest.approx(0.1))
+    assert LinkingError(records).position_change(("1", "G5"), ("3", "G5")) == pytest.approx(-0.6)
+    assert np.isnan(LinkingError(records).position_change(("0", "G5"), ("3", "G5")))
 
 
 def test_surprising_means_warn_and_implausible_ones_block():

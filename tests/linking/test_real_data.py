@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.linking_designs import History
+from benchmarks.linking_studies import booklets
 from irt import ItemSpec, Responses
 
 
@@ -28,22 +29,22 @@ def test_pisa_passes_the_default_gates_and_names_what_drifted(data):
         history.add(year, {"all": test})
     # 61% of German students solved it, and 38% of American ones, who were only 0.26 SD behind.
     assert "M603Q01T" in dropped(history.waves["2009"])
-    assert 5 <= len(dropped(history.waves["2009"])) <= 12
+    # The other anchors vary by 0.4 logits, so few of them stand out.
+    assert len(dropped(history.waves["2009"])) <= 3
     # Screening changes the anchors, so mirt's means on all of them should be within the linking error.
     for year, reference in (("2009", -0.2587), ("2012", 0.1052)):
         contrast = history.errors.between_means(history.populations, ("2003", "all"), (year, "all"))
         assert abs(contrast.change - reference) < 2 * contrast.link_se < 0.2
-        # All the anchors vary widely, so dropping the tails must not pass for precision, as 0.03 would.
+        # Dropping the tails of such anchors would pass for precision, and give 0.03.
         assert contrast.link_se > 0.06
 
 
-@pytest.mark.parametrize("screening", [False, True])
-def test_learning_to_learn_keeps_its_growth(data, screening):
+def test_learning_to_learn_keeps_its_growth(data):
     table = pd.read_csv(data / "learning_to_learn_grades6and9" / "responses_anchor_design.csv")
-    linked = History().add("all", groups_of(table, "grade", list(table.columns[3:])), screening=screening)
-    assert len(linked.anchors.table) == 13 and bool(dropped(linked)) == screening
+    linked = History().add("all", groups_of(table, "grade", list(table.columns[3:])))
+    assert len(linked.anchors.table) == 13 and not dropped(linked)
     # mirt's value on all 13 anchors; its standard error is about 0.2.
-    assert linked.fit.groups["9"].mean == pytest.approx(2.538, abs=0.4 if screening else 0.1)
+    assert linked.fit.groups["9"].mean == pytest.approx(2.538, abs=0.1)
 
 
 def test_kolen_and_brennans_anchors_all_stay(data):
@@ -54,3 +55,9 @@ def test_kolen_and_brennans_anchors_all_stay(data):
     reference = pd.read_csv(data / "kolen_brennan" / "reference_concurrent_groups.csv", index_col="group")
     # mirt has no priors; ours move a mean by a small part of its standard error of 0.04.
     assert linked.fit.groups["X"].mean == pytest.approx(reference["mean"]["X"], abs=0.015)
+
+
+def test_timss_booklets_whose_blocks_changed_places_keep_both_blocks(data):
+    """The true change is zero. Dropping the anchors of one block would give -0.25 SD."""
+    result = booklets([0], data / "timss2011_grade4_austria", cuts=[6])
+    assert (result["blocked"], result["covered"]) == (0, 1) and result["RMS change"] < 0.1

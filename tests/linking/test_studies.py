@@ -13,10 +13,9 @@ def test_leaked_anchors_are_dropped_and_the_better_cohort_is_reported():
     assert abs(result["bias"]) < 3 * 0.055 / np.sqrt(6) and result["higher"] >= 4 / 6
 
 
-def test_the_camps_stop_false_trends_when_most_anchors_leak():
+def test_a_wave_is_blocked_when_most_anchors_leak():
     """False alarms: none in the 60 such waves of the full study."""
-    result = leaks(range(2), shares=(0.6, 0.7), sizes=(1,), counts=(20,))
-    assert result["wrong without trend"] == 0 < result["wrong without either gate"]
+    assert leaks(range(2), shares=(0.6, 0.7), sizes=(1,), counts=(20,))["blocked"] == 1
 
 
 def test_a_sound_programme_of_small_grades_passes():

@@ -154,9 +154,9 @@ def test_two_grades_tied_well_to_each_other_and_thinly_to_the_bank_are_blocked()
 
 def test_another_paper_under_the_same_ids_is_blocked():
     other = [replace(item, item_id=old.item_id) for item, old in zip(C + paper("D", 12), A + B, strict=True)]
-    with pytest.raises(Blocked, match="Dropped for drift") as error:
+    with pytest.raises(Blocked, match="name the same items") as error:
         link_wave("2", {"G9": sit(other)}, as_bank(A + B), options=MODE)
-    assert "anchors_dropped" in blocks_of(error)
+    assert "anchor_spread" in blocks_of(error)
 
 
 def test_any_grade_can_be_the_reference():
