@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from irt.errors import InputError
 from irt.files.text import listing
 from irt.gates import at_least, of_stage
 from irt.inference.calibration import calibrate
 from irt.linking import Link, LinkJob, operational_test
+from irt.marking.group import Group
 from irt.responses import Responses
 from irt.results.edition import Edition
 from programme.waves import MarkedWave
@@ -60,11 +62,21 @@ def _job(marked: MarkedWave, edition: Edition, tests: dict[str, Responses]) -> L
         edition.bank,
         records=edition.link_records,
         barred={key for key in roles if roles[key] == "no-anchor"},
+        passages={e.item_id: e.passage for grade in tests for e in marked.groups[grade].entries if e.passage},
+        positions={grade: mean_positions(marked.groups[grade]) for grade in tests},
         field_test={key for key in roles if roles[key] == "field-test"},
         screening=marked.rules.screening,
         options=marked.rules.options,
         limits=marked.rules.gates,
     )
+
+
+def mean_positions(group: Group) -> dict[str, float]:
+    """Returns each item's place from 0 to 1 in forms.csv, averaged over the students who were given it."""
+    places = pd.DataFrame(group.positions, dtype=float)
+    shares = (places - 0.5) / places.max()
+    weights = shares.notna() * group.students["form"].value_counts().reindex(places.columns)
+    return ((shares * weights).sum(axis=1) / weights.sum(axis=1)).dropna().to_dict()
 
 
 def _reference(marked: MarkedWave) -> str:

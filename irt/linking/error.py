@@ -107,7 +107,7 @@ class LinkingError:
 
     def _add_positions(self, record: LinkRecord) -> None:
         """A group is displaced by as much as its anchors have moved, and passes that on to its new items."""
-        calibrated_at = {}
+        calibrated_at: dict[str, float] = {}
         for grade, positions in record.positions.items():
             anchors = positions.keys() & self._calibrated_at.keys() - record.sources.keys()
             changes = [positions[key] - self._calibrated_at[key] for key in sorted(anchors)]
@@ -118,7 +118,7 @@ class LinkingError:
     def position_change(self, origin: Group, target: Group) -> float:
         """Returns how much later the anchors sit for `target` than for `origin`, as a share of the paper.
 
-        It is NaN unless the positions of both are known. No jackknife sees this error, which all anchors share.
+        It is NaN unless both groups' positions are known. No jackknife sees an error that all anchors share.
         """
         return self._displacements.get(target, np.nan) - self._displacements.get(origin, np.nan)
 

@@ -206,7 +206,8 @@ def screen_anchors(
         (group,) = separate[reference].groups.values()
         chain.add(reference, standard[reference], Link(group.sd, group.mean))
 
-    rows, rigid, testlets, placements = [], set(), {}, {}
+    rows, rigid, placements = [], set(), {}
+    testlets: dict[str, str] = {}
     freed = {grade: standard[grade].keys() & set(barred) for grade in tests}
     while waiting := [grade for grade in tests if grade not in chain.links]:
         grade = max(waiting, key=lambda grade: len(chain.anchors_of(standard[grade])))

@@ -80,7 +80,8 @@ def simulate(**settings: Any) -> Simulation:
     # All that breaks the model draws from a second stream, so that a plain programme's data stay as they are.
     rng, extra = np.random.default_rng(scenario.seed), np.random.default_rng([scenario.seed, 2])
     papers, students = Papers(scenario, rng, extra), Students(scenario, rng, extra)
-    questions, tests, written, abilities, groups, strengths = {}, {}, {}, [], [], []
+    questions: dict[str, Question] = {}
+    tests, written, abilities, groups, strengths = {}, {}, [], [], []
     for year in range(scenario.waves):
         for level, paper in enumerate(papers.next_wave(year)):
             group, cohort = (str(FIRST_YEAR + year), f"G{FIRST_GRADE + level}"), year - level
