@@ -1,6 +1,6 @@
 """How often the checks on keys, columns and codings block a sound test, and how often a faulty one.
 
-python benchmarks/data_check_rates.py [keys] [shifts] [codings] [copies]
+python benchmarks/data_check_rates.py [keys] [routing] [papers] [shifts] [codings] [copies]
 
 A test has 30 four-option items. Right answers follow a 3PL with slopes of lognormal(0.15, 0.4), so some items
 are nearly flat. Wrong ones follow a nominal model whose slopes have the SD `lure`, so that some distractors
@@ -20,7 +20,7 @@ from data_checks.copies import copy_gates
 from data_checks.sources import source_gates
 from irt.checking.keys import key_gates
 from irt.gates import blocking
-from irt.marking.group import SCORED, Group
+from irt.marking.group import NOT_PRESENTED, SCORED, Group
 from irt.marking.item_table import Entry
 from irt.marking.shifts import shifted_sheets
 from irt.models.item import ItemSpec
@@ -28,10 +28,11 @@ from irt.models.item import ItemSpec
 ITEMS, OPTIONS = 30, "ABCD"
 
 
-def draw_answers(rng, school_of, easy_to_hard=False, lure=0.4):
-    """The options chosen [student, item], and the keys."""
+def draw_answers(rng, school_of, easy_to_hard=False, lure=0.4, below=0):
+    """The options chosen [student, item], and the keys. The first school is weaker by `below` SDs."""
     students, schools = len(school_of), school_of.max() + 1
     theta = (rng.normal(0, 0.5, schools)[school_of] + rng.normal(0, 0.87, students))[:, None]
+    theta[school_of == 0] -= below
     difficulty = rng.normal(0, 1, ITEMS)
     difficulty = np.sort(difficulty) if easy_to_hard else difficulty
     taught = rng.normal(0, 0.3, (schools, ITEMS))[school_of]
@@ -75,6 +76,40 @@ def key_rates(rng, students, schools, lure, replications):
         for place, raw in ((1, True), (2, False)):
             blocks = blocking(key_gates([as_group(answers, keys, school_of, raw)]))
             tally[place] += any("item M0:" in gate.detail for gate in blocks)
+    return tally / replications
+
+
+def routing_rates(rng, students, modules, raw, replications):
+    """The shares of routed tests blocked by the key check: sound, and with one file's key out of date.
+
+    The first 12 items route. Each module has its share of the others, and is delivered as a file.
+    """
+    tally = np.zeros(2)
+    for _ in range(replications):
+        answers, keys = draw_answers(rng, np.zeros(students, int), lure=0)
+        score = (answers == keys)[:, :12].sum(axis=1)
+        module = np.searchsorted(np.quantile(score, np.arange(1, modules) / modules), score)
+        unseen = (np.arange(ITEMS) >= 12) & (np.arange(ITEMS) % modules != module[:, None])
+        for place in range(2):
+            group = as_group(answers, keys, module, raw)
+            group.outcomes[unseen] = NOT_PRESENTED
+            tally[place] += bool(blocking(key_gates([group])))
+            answers[module == modules - 1, 0] = (answers[module == modules - 1, 0] + 1) % len(OPTIONS)
+    return tally / replications
+
+
+def paper_rates(rng, size, below, raw, replications, others=600):
+    """The shares of schools blocked by `other_paper`: sound, and having sat another paper."""
+    school_of, tally = np.append(np.zeros(size, int), 1 + np.arange(others) % 6), np.zeros(2)
+    for _ in range(replications):
+        answers, keys = draw_answers(rng, school_of, below=below)
+        other_answers, other_keys = draw_answers(rng, school_of[:size], below=below)
+        for place in range(2):
+            group = as_group(answers, keys, school_of, raw)
+            blocks = blocking(source_gates(group, batches_of(group)[:1]))
+            tally[place] += any(gate.name == "other_paper" for gate in blocks)
+            # A scored file was marked with its own paper's keys.
+            answers[:size] = other_answers + (0 if raw else keys - other_keys)
     return tally / replications
 
 
@@ -142,6 +177,27 @@ def keys_study(replications=200):
         print(f"{lure:4} {students:9} {schools:6} {sound:14.1%} {raw:15.1%} {scored:18.1%}", flush=True)
 
 
+def routing_study(replications=100):
+    rng = np.random.default_rng(0)
+    print("students  modules  data     sound blocked  wrong key in one file")
+    for students, modules, raw in product((600, 3000), (2, 3), (True, False)):
+        sound, found = routing_rates(rng, students, modules, raw, replications)
+        print(
+            f"{students:8} {modules:8}  {'options' if raw else 'scores':8} {sound:13.1%} {found:22.1%}",
+            flush=True,
+        )
+
+
+def papers_study(replications=200):
+    rng = np.random.default_rng(0)
+    print("data     school size  SDs below  sound blocked  other paper blocked")
+    for raw, size, below in product((True, False), (15, 40, 200), (0, 1.5, 3)):
+        sound, found = paper_rates(rng, size, below, raw, replications)
+        print(
+            f"{'options' if raw else 'scores':8} {size:11} {below:10} {sound:14.1%} {found:20.1%}", flush=True
+        )
+
+
 def shifts_study(replications=100):
     rng = np.random.default_rng(0)
     print("school size  data                  sound blocked  shift named")
@@ -172,6 +228,8 @@ def copies_study(replications=200):
 
 
 if __name__ == "__main__":
-    studies = {"keys": keys_study, "shifts": shifts_study, "codings": codings_study, "copies": copies_study}
+    studies = {
+        name.removesuffix("_study"): study for name, study in globals().items() if name.endswith("_study")
+    }
     for name in sys.argv[1:] or studies:
         studies[name]()

@@ -1,6 +1,7 @@
 """How often the fit checks flag clean data, and how often they catch a planted fault.
 
-python -m benchmarks.fit_check_rates [clean] [faults] [dif] [bayesian] [comparison] [--replications N]
+python -m benchmarks.fit_check_rates [clean] [faults] [dif] [dif-warnings] [bayesian] [comparison]
+    [--replications N]
 """
 
 import argparse
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from irt.checking import check_fit, compare, mantel_haenszel, person_fit, predictive_checks
+from irt.checking.attributes import check_dif
 from irt.inference.calibration import calibrate
 from irt.inference.options import Options
 from irt.responses import MISSING, Responses
@@ -157,6 +159,25 @@ def dif_rates(design, rng):
     }
 
 
+def dif_warnings(design, rng):
+    """Each grade has 30 items. The first is `bias` logits harder for the first value of an attribute."""
+    grades, size, values, gap, bias, model = design
+    groups, attributes = {}, {}
+    for grade in map(str, range(grades)):
+        items, value = paper(rng, model=model), np.arange(size * values) % values
+        theta = rng.normal(size=len(value)) - gap * (value == 0)
+        groups[grade] = draw_responses(rng, items, theta)
+        harder = theta[value == 0] - bias / items[0].slope
+        groups[grade].categories[value == 0, :1] = draw_responses(rng, items[:1], harder).categories
+        attributes[grade] = pd.DataFrame({"first": value.astype(str)})
+    table, (gate,) = check_dif(groups, attributes, 30)
+    return {
+        "warned": gate.verdict == "warn",
+        "I0 named": "I0 in grade" in gate.detail,
+        "any in class C": (table["category"] == "C").any(),
+    }
+
+
 def bayesian_rates(design, rng):
     groups = design(rng)
     checks = predictive_checks(groups, calibrate(groups), draws=100)
@@ -220,6 +241,20 @@ STUDIES = {
             "2PL, 0.8 logits": biased,
             "2PL, 0.8 logits, 15% blank": biased_with_blanks,
             "GRM, 0.8 logits": partial(biased, model="grm", categories=4),
+        },
+    ),
+    "dif-warnings": (
+        dif_warnings,
+        200,
+        {
+            "2 x 500": (1, 500, 2, 0, 0, "2pl"),
+            "2 x 500, 1 SD apart": (1, 500, 2, 1, 0, "2pl"),
+            "2 x 500, 1 SD apart, 3PL": (1, 500, 2, 1, 0, "3pl"),
+            "3 grades of 2 x 60": (3, 60, 2, 0.3, 0, "2pl"),
+            "8 x 40": (1, 40, 8, 0.3, 0, "2pl"),
+            "2 x 500, 1 logit": (1, 500, 2, 0, 1, "2pl"),
+            "2 x 500, 0.5 SD apart, 1 logit": (1, 500, 2, 0.5, 1, "2pl"),
+            "2 x 500, 1 logit, 3PL": (1, 500, 2, 0, 1, "3pl"),
         },
     ),
     "bayesian": (

@@ -19,7 +19,7 @@ _MIN_REFERENCE = 30
 _MIN_COLUMNS = 5
 _MAX_VALUES = 12
 _MAX_LAG = 2
-# Even a school that mostly guesses shows this much of the differences between items.
+# A school shows at least this much of the differences between items, unless it does little but guess.
 _WEAKEST_PROFILE = 0.4
 
 
@@ -28,7 +28,7 @@ def source_gates(group: Group, batches: list[BatchCells]) -> Iterator[Gate]:
     if not sources:
         return
     values, width = _values(group)
-    everyone = _counts(values, width)
+    everyone, all_wrong = _counts(values, width), _counts(values * (group.outcomes == 0), width)
     for scope, students, order in sources:
         own = _counts(values[students], width)
         others = everyone - own
@@ -39,10 +39,10 @@ def source_gates(group: Group, batches: list[BatchCells]) -> Iterator[Gate]:
                 f"from item {group.items[order[start]].item_id} on, its answers fit the items "
                 f"{abs(lag)} {'later' if lag > 0 else 'earlier'}, judging by the rest of the grade"
             )
-            unlike = "its answers bear no resemblance to those of the rest of the grade"
+            wrong = _counts(values[students] * (group.outcomes[students] == 0), width)
             gates = [
                 at_most("shifted_columns", evidence, STRONG_EVIDENCE, shift),
-                at_most("other_paper", _unrelated(own[order], others[order]), STRONG_EVIDENCE, unlike),
+                _paper_gate(own[order], others[order], wrong[order], (all_wrong - wrong)[order]),
             ]
             yield from placed(gates, scope)
 
@@ -120,9 +120,39 @@ def _best_shift(own: np.ndarray, others: np.ndarray) -> tuple[float, int, int]:
     return best
 
 
-def _unrelated(own: np.ndarray, others: np.ndarray) -> float:
-    """The log likelihood ratio of no resemblance to the others' profile against a faint one."""
-    shares = _shares(others)
-    flat = np.broadcast_to(shares.mean(axis=0), shares.shape)
-    faint = _WEAKEST_PROFILE * shares + (1 - _WEAKEST_PROFILE) * flat
-    return max(0.0, float((_deviances(own, faint) - _deviances(own, flat)).sum()))
+def _paper_gate(own: np.ndarray, others: np.ndarray, own_wrong: np.ndarray, wrong: np.ndarray) -> Gate:
+    """Blocks answers that do not follow the others' profile, unless they look like a very weak school's.
+
+    Such a school gets every item right about equally often, and falls for the same distractors as the others.
+    """
+    flat = _flat(others)
+    faint = _WEAKEST_PROFILE * _shares(others) + (1 - _WEAKEST_PROFILE) * flat
+    unlike = max(0.0, (_deviances(own, faint) - _deviances(own, flat)).sum())
+    if unlike > STRONG_EVIDENCE:
+        missed = own_wrong.sum() / own.sum()
+        guessing = missed * _shares(wrong + 1e-3) + (1 - missed) * _shares(others - wrong + 1e-3)
+        own_marks, marks = (
+            np.stack([part.sum(axis=1), (whole - part).sum(axis=1)], axis=1)
+            for whole, part in ((own, own_wrong), (others, wrong))
+        )
+        # Another paper gives about 1 in each, and a very weak school 0.5 in options and 0.1 in marks.
+        if _pattern(own, others, guessing) + _pattern(own_marks, marks, _flat(marks)) < 1:
+            return at_most(
+                "guessed_answers", unlike, STRONG_EVIDENCE, "its answers look like guesses", "warn"
+            )
+    detail = "its answers bear no resemblance to those of the rest of the grade"
+    return at_most("other_paper", unlike, STRONG_EVIDENCE, detail)
+
+
+def _flat(counts: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(_shares(counts).mean(axis=0), counts.shape)
+
+
+def _pattern(own: np.ndarray, others: np.ndarray, guessing: np.ndarray) -> float:
+    """How much surely differs from item to item beyond guessing, as a share of what does among the others."""
+    mixtures = (
+        weight * _shares(others) + (1 - weight) * guessing for weight in np.linspace(0, _WEAKEST_PROFILE, 5)
+    )
+    unexplained = min(_deviances(own, shares).sum() for shares in mixtures)
+    by_chance = ((others > 0).sum() - len(others)) / 2 + STRONG_EVIDENCE
+    return (unexplained - by_chance) / (_deviances(others, _flat(others)).sum() * own.sum() / others.sum())

@@ -1,5 +1,6 @@
 """Whether observed responses tie every test to one scale. Priors would hide a gap, and link at random."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -15,7 +16,7 @@ _BANK = 0
 
 def connectivity_gate(groups: Mapping[str, Responses], bank: Collection[str] = ()) -> Gate:
     """Items are tied when a student answered both, so two papers within one group can be apart too."""
-    parts = _parts(groups, bank)
+    parts = {name: set(own.values()) for name, own in _parts(groups, bank).items()}
     home = {0} if bank else set(list(next(iter(parts.values()), []))[:1])
     apart = [
         f"part of {name}" if found & home else name
@@ -32,8 +33,21 @@ def connectivity_gate(groups: Mapping[str, Responses], bank: Collection[str] = (
     return at_most("connected", len(apart), 0, detail)
 
 
-def _parts(groups: Mapping[str, Responses], bank: Collection[str]) -> dict[str, set[int]]:
-    """The connected parts that each group's answers fall in. The bank's part is numbered 0."""
+def separate_papers(test: Responses, anchors: Collection[str]) -> list[str]:
+    """Returns the items of papers that consist of anchors and share none with the test's main paper.
+
+    A make-up paper may be such a one. The bank ties it to the scale, but a fit of the test alone cannot.
+    """
+    parts = defaultdict(list)
+    for item_id, part in _parts({"": test}, ())[""].items():
+        parts[part].append(item_id)
+    banked = [own for own in parts.values() if all(item_id in anchors for item_id in own)]
+    banked.sort(key=lambda own: (max(test.answered[item_id] for item_id in own), min(own)))
+    return sorted(item_id for own in banked[: len(parts) - 1] for item_id in own)
+
+
+def _parts(groups: Mapping[str, Responses], bank: Collection[str]) -> dict[str, dict[str, int]]:
+    """Numbers the connected part that each group's answered items fall in. The bank's part is 0."""
     nodes = dict.fromkeys(bank, _BANK)
     edges, answered = [np.zeros((2, 1), int)], {}
     for name, responses in groups.items():
@@ -42,8 +56,8 @@ def _parts(groups: Mapping[str, Responses], bank: Collection[str]) -> dict[str, 
         rows, columns = np.nonzero(sets)
         same_booklet = rows[1:] == rows[:-1]
         edges.append(np.stack([own[columns[:-1][same_booklet]], own[columns[1:][same_booklet]]]))
-        answered[name] = own[sets.any(axis=0)]
+        answered[name] = np.compress(sets.any(axis=0), responses.item_ids).tolist()
     ends = np.concatenate(edges, axis=1)
     graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(len(nodes) + 1,) * 2)
     _, part = connected_components(graph, directed=False)
-    return {name: set(part[own].tolist()) for name, own in answered.items()}
+    return {name: {item_id: int(part[nodes[item_id]]) for item_id in own} for name, own in answered.items()}

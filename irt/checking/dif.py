@@ -18,6 +18,7 @@ from irt.responses import MISSING, Responses
 from irt.scoring.abilities import abilities
 
 MOST_VALUES = 200
+LARGE_DELTA = 1.5
 _BLOCK = 4096
 _DELTA = -2.35
 _LEVEL = 0.05
@@ -85,10 +86,10 @@ def _against(responses: Responses, focal: np.ndarray, matching: set[str]) -> pd.
     table["p"] = chdtrc(1, table["chi_square"])
     table["delta"] = _DELTA * table["log_odds_ratio"]
     size = table["delta"].abs()
-    beyond_one = (size - 1 > ndtri(1 - _LEVEL) * -_DELTA * table["se"]) | np.isinf(size)
+    beyond_one = size - 1 > ndtri(1 - _LEVEL) * -_DELTA * table["se"]
     moderate = (size >= 1) & (table["p"] < _LEVEL)
     table["category"] = np.select(
-        [table["p"].isna(), moderate & (size >= 1.5) & beyond_one, moderate], ["", "C", "B"], "A"
+        [table["p"].isna(), moderate & (size >= LARGE_DELTA) & beyond_one, moderate], ["", "C", "B"], "A"
     )
     return table
 
@@ -146,7 +147,10 @@ def _statistics(counts: np.ndarray) -> tuple[float, float, float]:
     lead = np.maximum(score[:, None] - score, 0)
     ahead, behind = (((reference @ cuts * focal).sum(axis=1) / n).sum() for cuts in (lead, lead.T))
     if ahead == 0 or behind == 0:
-        return np.inf if ahead else -np.inf, np.nan, chi_square
+        # The estimate would be infinite. This adds a stratum with half a student in each cell, and takes the
+        # standard error from the test.
+        estimate = np.log((ahead + 1 / 8) / (behind + 1 / 8))
+        return estimate, abs(estimate) / np.sqrt(chi_square), chi_square
     # ahead - ratio * behind is a sum of two-sample U-statistics with mean zero, whose variance is this.
     kernel = lead - ahead / behind * lead.T
     squares = (

@@ -21,6 +21,8 @@ TOP_SHARE = 0.27
 # Below this the t test of a correlation between two skewed variables cannot be trusted.
 MIN_STUDENTS = 20
 _MAX_OPTIONS = 12
+# Routing leaves less than this share of the score's variance within the files. Schools leave about 0.8.
+_VARIANCE_IF_ROUTED = 0.6
 
 
 class _Doubt(NamedTuple):
@@ -39,6 +41,8 @@ class _Column(NamedTuple):
     students: np.ndarray
     category: np.ndarray
     rest: np.ndarray
+    own: np.ndarray
+    """What the item itself would add to the rest score."""
 
 
 class KeyCheck(NamedTuple):
@@ -63,16 +67,36 @@ def gates_of(checks: Iterable[KeyCheck]) -> list[Gate]:
 def check_keys(group: Group, otherwise: Verdict = "block") -> KeyCheck:
     """Checks the test as a whole (`key`) and, if it came in several files, each file (`key_by_file`)."""
     file_of, files = pd.factorize(group.students["file"], sort=True)
+    routed = _routed(group, file_of, len(files))[file_of]
     whole, by_file, correlations = [], [], np.full(len(group.items), np.nan)
     for item, column in enumerate(_columns(group)):
         findings, (correlations[item],) = _check(group, item, column, np.zeros(len(column.rest), int), 1)
         whole += findings
         if len(files) > 1 and not any(finding.blocks for finding in findings):
+            column = column._replace(rest=(column.rest + column.own * routed[column.students]).round(9))
             findings, _ = _check(group, item, column, file_of[column.students], len(files))
             by_file += [finding for finding in findings if finding.blocks]
     gates = _gates("key", group, whole, [""], otherwise)
     gates += _gates("key_by_file", group, by_file, list(map(str, files)), otherwise)
     return KeyCheck(gates, correlations)
+
+
+def _routed(group: Group, file_of: np.ndarray, files: int) -> np.ndarray:
+    """Says for each file whether its students were picked by their score on the items that everyone saw.
+
+    Among students with much the same score, one right answer means one fewer elsewhere, so sound items
+    correlate negatively with the rest. In such a file an item is therefore compared with the whole score.
+    """
+    calibrated = group.students["calibrated"].to_numpy()
+    if files == 1 or not calibrated.any():
+        return np.zeros(files, bool)
+    score = np.zeros(calibrated.sum())
+    for outcomes in group.outcomes.T:
+        if (outcomes[calibrated] != NOT_PRESENTED).all():
+            score += np.maximum(outcomes[calibrated], 0)
+    within = pd.Series(score).groupby(file_of[calibrated])
+    variances = within.var().reindex(range(files)).to_numpy()
+    return np.fmin(variances, (score - within.transform("mean")).var()) < _VARIANCE_IF_ROUTED * score.var()
 
 
 def _gates(name: str, group: Group, doubts: list[_Doubt], files: list[str], otherwise: Verdict) -> list[Gate]:
@@ -107,7 +131,7 @@ def _columns(group: Group) -> Iterator[_Column]:
         others = count[students] - 1
         # Rounding keeps equal rest scores tied.
         rest = ((total[students] - residual) / np.maximum(others, 1)).round(9)
-        column = _Column(students, category, rest)
+        column = _Column(students, category, rest, residual / np.maximum(others, 1))
         yield column if others.all() else _Column(*(part[others > 0] for part in column))
 
 

@@ -92,7 +92,7 @@ def test_an_item_that_one_group_never_saw_or_never_solved():
     categories[focal, :2] = -1, 0
     table = mantel_haenszel(Responses(responses.items, categories), focal, reference=False)
     assert np.isnan(table["p"][0])
-    assert table["delta"][1] == -np.inf
+    assert -np.inf < table["delta"][1] < -10
     assert table["category"][:2].tolist() == ["", "C"]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.data_check_rates import key_rates, shift_rates
+from benchmarks.data_check_rates import key_rates, paper_rates, routing_rates, shift_rates
 from data_checks import DataLimits, check_scores, check_wave
 from data_checks.suite import Suite
 from irt.checking.keys import key_gates
@@ -65,6 +65,28 @@ def test_the_key_check_and_the_shift_check_by_simulation():
     sound, found = shift_rates(rng, 100, raw=False, easy_to_hard=False, replications=30)
     assert sound <= 0.1
     assert found >= 0.9
+
+
+def test_routed_tests_and_very_weak_schools_by_simulation():
+    """At the documented rates, each of these bounds fails less than once in a thousand seeds."""
+    rng = np.random.default_rng(0)
+    sound, found = routing_rates(rng, 600, 3, raw=True, replications=15)
+    assert sound <= 0.2
+    assert found >= 0.55
+    sound, found = paper_rates(rng, 200, 3, raw=True, replications=30)
+    assert sound <= 0.1
+    assert found >= 0.75
+
+
+def test_a_school_that_guesses_is_a_warning_and_one_on_another_paper_a_block(folder):
+    folder.items(30, key=keys_of(30))
+    rest, weak = chosen(scored(600, 30)), chosen(scored(80, 30, seed=1, first=600))
+    another = weak.set_axis(["student_id", *item_ids(30)[::-1]], axis=1)[weak.columns]
+    assert "file b.csv" in findings(folder.gates(rest, another))["other_paper"]
+    weak[item_ids(30)] = np.random.default_rng(0).choice(list("ABCD"), (80, 30))
+    gates = folder.gates(rest, weak)
+    assert not findings(gates)
+    assert "file b.csv" in findings(gates, "warn")["guessed_answers"]
 
 
 def blank(frame, rows, items):
