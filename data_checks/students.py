@@ -45,6 +45,16 @@ def size_gates(
         yield at_most("size_change", abs(len(group) / previous - 1), limits.max_size_change, detail, "warn")
 
 
+def waiting_gates(group: Group, limits: DataLimits) -> list[Gate]:
+    size, least = int(group.students["calibrated"].sum()), limits.min_students
+    detail = (
+        f"{counted(size, 'student', 'students')} can be calibrated, and {least} are needed, so the grade "
+        f"gets no scores yet. It starts at {first_places(group.students.nsmallest(1, 'row'))}. Check its "
+        "spelling, deliver the rest of it, or lower `min_students`."
+    )
+    return placed([at_least("waiting_grades", size, least, detail, "warn")], Scope(grade=group.grade))
+
+
 def sheet_gates(suite: Suite, group: Group, limits: DataLimits, set_aside: pd.DataFrame) -> Iterator[Gate]:
     students, grade = group.students, group.grade
     scored = {"column": "status", "value_set": [SCORED], "mostly": 1 - limits.max_unscored_rate}

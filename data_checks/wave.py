@@ -13,7 +13,7 @@ from data_checks.ids import id_gates
 from data_checks.items import item_gates
 from data_checks.limits import DataLimits
 from data_checks.sources import source_gates
-from data_checks.students import sheet_gates, size_gates, student_rows, two_grade_gates
+from data_checks.students import sheet_gates, size_gates, student_rows, two_grade_gates, waiting_gates
 from data_checks.suite import Checked, Suite
 from irt.checking.keys import check_keys, gates_of
 from irt.connectivity import connectivity_gate
@@ -30,6 +30,7 @@ def check_wave(
     set_aside: pd.DataFrame = _NOBODY,
     bank: Collection[str] = (),
     to_fit: Collection[str] = (),
+    waiting: Collection[str] = (),
     previous_sizes: Mapping[str, int] | None = None,
     earlier_ids: Sequence[pd.Series] = (),
     later_ids: Sequence[pd.Series] = (),
@@ -43,6 +44,7 @@ def check_wave(
         set_aside: The `student_id`, `grade`, `file`, `row`, `delivery` and `reason` of rows in no group.
         bank: The ids of the banked items.
         to_fit: The grades that are about to be calibrated, which must be tied to each other or the bank.
+        waiting: The grades that are too small to calibrate. Their answers are checked once they have grown.
         previous_sizes: The number of students that each grade had when it last sat.
         earlier_ids: The student ids of each earlier wave, if students are followed from wave to wave.
         later_ids: The same for each later wave.
@@ -56,6 +58,8 @@ def check_wave(
     gates = list(own_gates(suite, students, expectations or {}))
     gates += two_grade_gates(suite, students, growth_at_stake=bool(earlier_ids))
     gates += id_gates(groups, set_aside, earlier_ids, later_ids)
+    waits = [gate for group in groups if group.grade in waiting for gate in waiting_gates(group, limits)]
+    groups = [group for group in groups if group.grade not in waiting]
     keys = [check_keys(group) for group in groups]
     for group, own in zip(groups, keys, strict=True):
         previous, batches = (previous_sizes or {}).get(group.grade), batches_of(group)
@@ -66,7 +70,7 @@ def check_wave(
         for item, spec in enumerate(group.items):
             scope = Scope(grade=group.grade, item=spec.item_id)
             gates += placed(item_gates(group, item, own.correlations[item], limits), scope)
-    gates = condensed(gates + _response_gates(groups, bank, limits)) + gates_of(keys)
+    gates = condensed(gates + _response_gates(groups, bank, limits)) + gates_of(keys) + waits
     # Field-test items are calibrated afterwards, so they tie nothing.
     tests = {
         f"grade {group.grade} in wave {group.wave}": group.calibration.of_items(group.scoring.item_ids)

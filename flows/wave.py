@@ -63,9 +63,10 @@ def process_wave(programme: Programme, edition: Edition, wave: str, require: Gat
         calibration = require(check_link(marked, job, separate, linked, edition, releases.versions(subject)))
         return with_calibration(edition, calibration, marked, job)
 
-    marked = require(validate(wave, programme.deliveries(subject, wave), rules, programme.catalogue, edition))
+    live, catalogue = releases.live_edition(subject), programme.catalogue
+    marked = require(validate(wave, programme.deliveries(subject, wave), rules, catalogue, edition, live))
     progress(15)
-    edition = link(marked, new_groups_job(marked, edition, releases.live_edition(subject)), edition)
+    edition = link(marked, new_groups_job(marked, edition, live), edition)
     for grade in marked.groups:
         edition = link(marked, late_items_job(marked, edition, grade), edition)
     progress(85)

@@ -195,7 +195,9 @@ class Analysis:
         """DIF within each group, by the `attributes`."""
         table, fewest = fit_table("dif", self._fitted), self._fitted.fewest_for_dif
         for name in sorted(set(self.attributes) - set(table["attribute"])):
-            log.warning("No DIF by %s: no group has two values with %d students each.", name, fewest)
+            log.warning(
+                "No DIF by %s: it needs two values of %d students, and no school or class.", name, fewest
+            )
         return table
 
     def plausible_values(self, draws: int = 5) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from irt.files.text import listing
 from irt.gates import Gate, at_most
 from irt.patterns import booklets
 from irt.responses import MISSING, Responses
@@ -44,6 +45,14 @@ def separate_papers(test: Responses, anchors: Collection[str]) -> list[str]:
     banked = [own for own in parts.values() if all(item_id in anchors for item_id in own)]
     banked.sort(key=lambda own: (max(test.answered[item_id] for item_id in own), min(own)))
     return sorted(item_id for own in banked[: len(parts) - 1] for item_id in own)
+
+
+def unscreened_gate(grade: str, item_ids: list[str]) -> Gate:
+    detail = (
+        f"grade {grade}: the paper with {listing(item_ids)} shares no item with the main one. It is "
+        "scored from the bank, and its items are not screened for drift. Check that they have not become known."
+    )
+    return at_most("unscreened_papers", len(item_ids), 0, detail, "warn").about(grade=grade)
 
 
 def _parts(groups: Mapping[str, Responses], bank: Collection[str]) -> dict[str, dict[str, int]]:

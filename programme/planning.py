@@ -16,11 +16,16 @@ from programme.store.releases import Release
 
 
 def pending_waves(programme: Programme, edition: Edition) -> list[str]:
-    """Lists, in order, the waves whose deliveries are not those that the edition scored."""
+    """Lists, in order, the waves whose deliveries are not those that the edition scored.
+
+    A wave is also pending if `min_students` has been lowered enough for a grade that waits.
+    """
     delivered = {wave: {r.id for r in own} for wave, own in programme.receipts(edition.subject).items()}
     scored = {wave: set(own.delivery_ids) for wave, own in edition.waves.items()}
     waves = programme.rules.wave_order(delivered | scored)
-    return [wave for wave in waves if delivered.get(wave) != scored.get(wave)]
+    least = programme.rules.gates.min_students
+    ready = {wave for wave, own in edition.waves.items() if max(own.waiting.values(), default=0) >= least}
+    return [wave for wave in waves if delivered.get(wave) != scored.get(wave) or wave in ready]
 
 
 def next_step(programme: Programme, subject: str, recalibrate: str | None = None) -> Step | None:

@@ -110,7 +110,8 @@ class Rules(Reading):
 
     def summary(self, edition: Edition) -> Summary:
         assert edition.pin is not None
-        grades = self.grade_order(grade for _, grade in [*edition.groups, *edition.populations])
+        waiting = [grade for scored in edition.waves.values() for grade in scored.waiting]
+        grades = self.grade_order(waiting + [grade for _, grade in [*edition.groups, *edition.populations]])
         scale = self.scale.pinned(edition.pin.unit)
         return Summary(edition, scale, self.wave_order(edition.waves), grades, self.growth)
 

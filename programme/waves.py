@@ -1,7 +1,8 @@
 """One wave's deliveries, marked, beside what is already published of it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -38,6 +39,8 @@ class MarkedWave:
     """The number of students that each grade had when it last sat."""
     other_ids: dict[str, pd.Series]
     """The student ids of each other wave, if students are followed from wave to wave."""
+    once_scored: Collection[str] = ()
+    """The grades that the live release has scored in this wave, even if this step does them again."""
     gates: tuple[Gate, ...] = ()
     expectations: list[dict[str, object]] = field(default_factory=list)
     """The results of the Great Expectations suites."""
@@ -69,13 +72,27 @@ class MarkedWave:
         covered = self.banked.issuperset(group.scoring.item_ids)
         return len(group.calibration) < (self.rules.gates.min_students if covered else 1)
 
+    @cached_property
+    def waiting(self) -> list[str]:
+        """The new grades that can be neither calibrated nor scored from the bank, if others can go on."""
+        needed = {*self.once_scored, None if self.banked else self.rules.reference_grade}
+        small = [
+            grade
+            for grade, group in self.groups.items()
+            if grade not in needed
+            and not self.is_published(grade)
+            and group.students["calibrated"].sum() < self.rules.gates.min_students
+            and not self.banked.issuperset(group.scoring.item_ids)
+        ]
+        return small if len(small) < len(self.groups) else []
+
     @property
     def tests(self) -> dict[str, Responses]:
         """The responses of the groups that are to be fitted."""
         return {
             grade: group.calibration
             for grade, group in self.groups.items()
-            if not self.is_published(grade) and not self.too_small(grade)
+            if not self.is_published(grade) and not self.too_small(grade) and grade not in self.waiting
         }
 
     def checked(self) -> Self:
@@ -88,6 +105,7 @@ class MarkedWave:
             set_aside=self.set_aside,
             bank=self.banked,
             to_fit=self.tests,
+            waiting=self.waiting,
             previous_sizes=self.previous_sizes,
             earlier_ids=[self.other_ids[wave] for wave in waves[:place]],
             later_ids=[self.other_ids[wave] for wave in waves[place + 1 :]],
@@ -125,14 +143,16 @@ def mark_wave(
     catalogue: Catalogue,
     edition: Edition,
     unpublished: Sequence[MarkedWave] = (),
+    once_scored: Collection[str] = (),
 ) -> MarkedWave:
     """`unpublished` are waves that will reach the bank before this one."""
     subject, published = edition.subject, edition.waves.get(wave)
     items = {key: list(group.versions) for key, group in edition.groups.items()}
     sizes = {key: group.students for key, group in edition.groups.items()}
     for other in unpublished:
-        items |= {(other.wave, grade): group.scoring.item_ids for grade, group in other.groups.items()}
-        sizes |= {(other.wave, grade): len(group.students) for grade, group in other.groups.items()}
+        going = {(other.wave, grade): g for grade, g in other.groups.items() if grade not in other.waiting}
+        items |= {key: group.scoring.item_ids for key, group in going.items()}
+        sizes |= {key: len(group) for key, group in going.items()}
     earlier = {key: item_ids for key, item_ids in items.items() if key[0] != wave}
     groups, set_aside = remark(subject, wave, deliveries, rules, catalogue, published, earlier)
     rules.scale.check_grades(grades := rules.grade_order(groups))
@@ -152,6 +172,7 @@ def mark_wave(
         banked=frozenset(edition.bank).union(*items.values()),
         previous_sizes={grade: n for other in before for (own, grade), n in sizes.items() if own == other},
         other_ids=_other_ids(edition, wave, unpublished) if rules.growth else {},
+        once_scored=once_scored,
     )
 
 

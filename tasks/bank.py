@@ -84,6 +84,7 @@ def _fitted(marked: MarkedWave, job: LinkJob, linked: LinkedWave) -> Fitted:
         ids={grade: group.students["student_id"][rows[grade]] for grade, group in groups.items()},
         attributes={grade: group.attributes[rows[grade]] for grade, group in groups.items()},
         true_ids=linked.anchors.true_ids,
+        field_test_fit=linked.field_test_fit,
         limits=rules.gates,
         fewest_for_dif=rules.gates.min_students,
         plausible_values=rules.plausible_values,

@@ -40,7 +40,8 @@ def _recalibration(marked: MarkedWave) -> str:
 def _unscaled(marked: MarkedWave, scored: ScoredWave, edition: Edition) -> list[Gate]:
     """Warns of groups that have no mean and of items that count in no score."""
     gates = []
-    for grade, group in marked.groups.items():
+    for grade in scored.groups:
+        group = marked.groups[grade]
         if (marked.wave, grade) not in edition.populations and not marked.too_small(grade):
             detail = (
                 f"grade {grade}: it was published too small for a mean or a check on drift, and has grown. "

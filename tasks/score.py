@@ -8,6 +8,7 @@ import pandas as pd
 
 from data_checks import check_scores
 from irt.linking import operational_test
+from irt.marking.group import SCORED, Group
 from irt.results.edition import Edition, ScoredGroup, ScoredWave
 from irt.scoring import PinnedScale, conversion_tables
 from irt.scoring.students import score_students
@@ -22,13 +23,15 @@ def score(marked: MarkedWave, edition: Edition) -> ScoredWave:
     log.info("%s %s: scoring", marked.subject, marked.wave)
     assert edition.pin is not None
     rules, scale = marked.rules, marked.rules.scale.pinned(edition.pin.unit)
-    groups = {grade: _group(marked, edition, grade) for grade in marked.groups}
+    groups = {grade: _group(marked, edition, grade) for grade in marked.groups if grade not in marked.waiting}
     scores, conversions = zip(
         *(_tables(marked, edition, grade, group.versions, scale) for grade, group in groups.items()),
         strict=True,
     )
     tables = {
-        "scores": pd.concat(scores, ignore_index=True),
+        "scores": pd.concat(
+            [*scores, *(_unscored(marked, grade) for grade in marked.waiting)], ignore_index=True
+        ),
         "conversions": pd.concat([own for own in conversions if len(own)] or conversions, ignore_index=True),
         "set_aside": marked.set_aside.drop(columns="file").rename(columns={"delivery": "delivery_id"}),
     }
@@ -67,6 +70,18 @@ def _group(marked: MarkedWave, edition: Edition, grade: str) -> ScoredGroup:
     return ScoredGroup(marked.settled(grade), len(group), versions, field_test)
 
 
+def _students(group: Group) -> pd.DataFrame:
+    return group.students[["student_id", "form", "status", "answered", "row"]].assign(
+        grade=group.grade, delivery_id=group.students["delivery"].astype("int32")
+    )
+
+
+def _unscored(marked: MarkedWave, grade: str) -> pd.DataFrame:
+    students = _students(marked.groups[grade])
+    status = students["status"].astype("str").replace(SCORED, "grade too small")
+    return students.assign(status=status, calibrated=False)
+
+
 def _tables(
     marked: MarkedWave, edition: Edition, grade: str, versions: dict[str, int], scale: PinnedScale
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -75,9 +90,7 @@ def _tables(
     fitted = (
         group.students["calibrated"] & ~marked.late(grade) & ((marked.wave, grade) in edition.populations)
     )
-    students = group.students[["student_id", "form", "status", "answered", "row"]].assign(
-        grade=grade, calibrated=fitted, delivery_id=group.students["delivery"].astype("int32")
-    )
+    students = _students(group).assign(calibrated=fitted)
     scores = score_students(
         students, operational_test(group.scoring, items), items, marked.rules.estimator, scale
     )

@@ -16,11 +16,17 @@ log = logging.getLogger("vertiscale")
 
 @stage("validate {edition.subject} {wave}")
 def validate(
-    wave: str, deliveries: Sequence[Delivery], rules: Rules, catalogue: Catalogue, edition: Edition
+    wave: str,
+    deliveries: Sequence[Delivery],
+    rules: Rules,
+    catalogue: Catalogue,
+    edition: Edition,
+    live: Edition,
 ) -> MarkedWave:
     if unknown := sorted(rules.priors.difficulties.keys() - {e.item_id for e in catalogue.items.entries}):
         raise InputError(f"`priors.difficulties` names {listing(unknown)}, which items.csv does not.")
-    marked = mark_wave(wave, deliveries, rules, catalogue, edition)
+    once_scored = [grade for own, grade in live.groups if own == wave]
+    marked = mark_wave(wave, deliveries, rules, catalogue, edition, once_scored=once_scored)
     sizes = ", ".join(f"{len(group):,} in grade {grade}" for grade, group in marked.groups.items())
     log.info("%s %s: checking the answers of %s", edition.subject, wave, sizes)
     return marked.checked()

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from irt.connectivity import separate_papers
 from irt.gates import Gate, of_stage
 from irt.inference.options import Options
 from irt.inference.result import Fit
@@ -53,7 +54,10 @@ class LinkJob:
         return None if self.bank else self.reference or next(iter(self.tests))
 
     def operational(self, grade: str) -> Responses:
-        return operational_test(self.tests[grade], self.bank, self.field_test)
+        """The test that is fitted by itself and screened. A separate paper joins it in the linked fit."""
+        test = operational_test(self.tests[grade], self.bank, self.field_test)
+        apart = separate_papers(test, self.bank.keys() - set(self.barred)) if self.bank else []
+        return test.of_items(set(test.item_ids).difference(apart)) if apart else test
 
     def named(self, name: str, fit: Fit) -> Fit:
         """Returns the fit with its name in the scope of its gates."""

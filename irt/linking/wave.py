@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from irt.connectivity import unscreened_gate
 from irt.errors import Blocked
 from irt.gatekeeper import Gatekeeper
 from irt.gates import Gate, blocking, of_stage
@@ -93,8 +94,9 @@ def calibrate_test(job: LinkJob, grade: str) -> Fit:
 
 def screen(job: LinkJob, separate: Mapping[str, Fit]) -> Anchors:
     """Finds the anchors that have drifted, from each grade's `calibrate_test`."""
+    tests = {grade: job.operational(grade) for grade in job.tests}
     anchors = screen_anchors(
-        {grade: job.operational(grade) for grade in job.tests},
+        tests,
         separate,
         job.bank,
         records=job.records,
@@ -105,7 +107,12 @@ def screen(job: LinkJob, separate: Mapping[str, Fit]) -> Anchors:
         common_slope=job.common_slope,
         limits=job.limits,
     )
-    return replace(anchors, gates=of_stage("anchors", anchors.gates))
+    gates, bank = list(anchors.gates), anchors.bank
+    for grade, test in job.tests.items():
+        if apart := sorted(set(test.item_ids) - {*tests[grade].item_ids, *job.field_test}):
+            gates.append(unscreened_gate(grade, apart))
+            bank = bank | {item_id: job.bank[item_id] for item_id in apart}
+    return replace(anchors, bank=bank, gates=of_stage("anchors", gates))
 
 
 def link_groups(job: LinkJob, anchors: Anchors) -> LinkedWave:

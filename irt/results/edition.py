@@ -79,6 +79,13 @@ class ScoredWave:
     whole: bool = True
     """False while a recalibration has taken some of its groups away."""
 
+    @property
+    def waiting(self) -> dict[str, int]:
+        """The grades that were too small to calibrate, with their sizes. `groups` lacks them, and `scores`
+        lists their students as unscored.
+        """
+        return {gate.scope.grade: int(gate.value) for gate in self.gates if gate.name == "waiting_grades"}
+
 
 class Pin(NamedTuple):
     """What the first release settles for good. A 1PL's common slope is pinned by the bank's items."""

@@ -1,14 +1,14 @@
 """The tables that are made from one fit and the students behind it, in `irt.fit` as in a programme."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from irt import checking, scoring
-from irt.checking.attributes import dif_gates, dif_table
+from irt.checking.attributes import Dif, check_dif
 from irt.gates import Gate
 from irt.inference.result import Fit
 from irt.responses import Responses
@@ -27,6 +27,7 @@ class Fitted:
     attributes: Mapping[str, pd.DataFrame]
     true_ids: Mapping[str, str] = field(default_factory=dict)
     """Of the items that were fitted under another id."""
+    field_test_fit: Fit | None = None
     limits: "checking.FitLimits | None" = None
     fewest_for_dif: int = 30
     """Fewer students with one value of an attribute show nothing about DIF."""
@@ -35,20 +36,35 @@ class Fitted:
 
     @cached_property
     def checks(self) -> "checking.FitChecks":
-        return checking.check_fit(self.responses, self.fit, self.limits, item_names=self.true_ids)
+        checks = checking.check_fit(self.responses, self.fit, self.limits, item_names=self.true_ids)
+        if (trial := self.field_test_fit) is None or not self.answers:
+            return checks
+        # Field-test items count in no score, so they get their rows of fit and raise no warning.
+        item_ids, groups = trial.items.keys() - trial.fixed, {}
+        for grade in trial.groups:
+            tied, tried = self.responses[grade], self.answers[grade].of_items(item_ids)
+            groups[grade] = Responses(
+                tied.items + tried.items, np.hstack([tied.categories, tried.categories])
+            )
+        more = checking.check_fit(groups, trial, self.limits)
+        items, curves = (
+            pd.concat([own, added[added["item_id"].isin(item_ids)]], ignore_index=True)
+            for own, added in ((checks.items, more.items), (checks.curves, more.curves))
+        )
+        return replace(checks, items=items, curves=curves)
 
     @cached_property
-    def dif(self) -> pd.DataFrame:
-        return dif_table(self.answers, self.attributes, self.fewest_for_dif)
+    def dif(self) -> Dif:
+        return check_dif(self.answers, self.attributes, self.fewest_for_dif)
 
     @property
     def gates(self) -> tuple[Gate, ...]:
         """The warnings of misfit and DIF."""
-        return (*self.checks.gates, *dif_gates(self.dif))
+        return (*self.checks.gates, *self.dif.gates)
 
 
 def dif(fitted: Fitted) -> pd.DataFrame:
-    return fitted.dif
+    return fitted.dif.table
 
 
 def item_fit(fitted: Fitted) -> pd.DataFrame:

@@ -221,6 +221,7 @@ _TABLES = [
             "wave grade attribute item_id": "The group, the attribute and the item",
             "reference focal n_reference n_focal": "The commonest value, the one compared, and their counts",
             "delta p category": "Mantel-Haenszel's delta, its test, and the ETS class from A to C",
+            "flagged": "Whether it is large, and significant among all the comparisons of its wave",
         },
         stored("dif"),
         of_fit.dif,

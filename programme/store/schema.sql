@@ -165,7 +165,8 @@ CREATE TABLE dif (
     n_focal        BIGINT NOT NULL,
     delta          DOUBLE,
     p              DOUBLE,
-    category       VARCHAR
+    category       VARCHAR,
+    flagged        BOOLEAN
 );
 
 CREATE TABLE plausible_values (

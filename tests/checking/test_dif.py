@@ -1,10 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from benchmarks.fit_check_rates import dif_warnings, rates
 from irt.checking import mantel_haenszel
+from irt.checking.attributes import check_dif
 from irt.errors import InputError
 from irt.responses import Responses
 from irt.simulation import draw_items, draw_responses, simulate
@@ -108,3 +111,21 @@ def test_an_item_that_one_group_never_saw_or_never_solved():
 def test_unusable_attributes_are_refused(attribute, reference, message):
     with pytest.raises(InputError, match=message):
         mantel_haenszel(two_groups(3, rasch)[0], attribute, reference=reference)
+
+
+def test_many_small_groups_seldom_warn_and_a_biased_item_is_named():
+    """At the documented rates of 2% and 97%, each bound fails less than once in a thousand seeds."""
+    sound = rates(dif_warnings, (1, 40, 4, 0.3, 0, "2pl"), 20)
+    assert sound["warned"] <= 0.15
+    assert sound["any in class C"] >= 0.3
+    assert rates(dif_warnings, (1, 500, 2, 0, 1, "2pl"), 20)["I0 named"] >= 0.8
+
+
+def test_schools_and_classes_are_not_compared_and_students_left_out_are_counted():
+    responses, focal = two_groups(4, rasch)
+    sex = np.resize(["F", "M"], 800)
+    sex[:7] = "X"
+    attributes = pd.DataFrame({"school": focal, "class": focal, "sex": sex}).astype("str")
+    table, (gate,) = check_dif({"G3": responses}, {"G3": attributes}, 30)
+    assert set(table["attribute"]) == {"sex"}
+    assert "7 students were not compared" in gate.detail

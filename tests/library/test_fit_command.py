@@ -140,7 +140,7 @@ def test_every_check_reaches_the_folder_under_the_students_ids(vertiscale, tmp_p
     odd = frame["student_id"][upside_down]
     assert table("person_fit").nsmallest(1, "lz")["student_id"].item() == odd
     assert table("predictive").query("student_id == @odd")["p"].item() == 0
-    assert set(table("dif").query("category == 'C'")["item_id"]) == {"M001"}
+    assert set(table("dif").query("flagged")["item_id"]) == {"M001"}
     assert set(table("dif")["focal"]) == {"F"}
     assert "M001" in table("gates").query("gate == 'dif' and verdict == 'warn'")["detail"].item()
     drawn = table("plausible_values").merge(table("scores"), on=["student_id", "grade"])

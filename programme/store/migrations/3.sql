@@ -6,6 +6,13 @@ ALTER TABLE releases DROP COLUMN inputs;
 ALTER TABLE releases DROP COLUMN presentation;
 ALTER TABLE results ADD COLUMN expectations VARCHAR;
 
+ALTER TABLE dif ADD COLUMN flagged BOOLEAN;
+UPDATE dif SET
+    flagged = coalesce(abs(delta) > 1.5 AND p * tests <= 0.04, false),
+    delta = CASE WHEN isfinite(delta) THEN delta END
+FROM (SELECT calibration_id AS owner_id, count(p) AS tests FROM dif GROUP BY ALL)
+WHERE calibration_id = owner_id;
+
 CREATE TABLE repairs (
     subject  VARCHAR NOT NULL,
     release  INTEGER NOT NULL,
