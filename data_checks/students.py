@@ -22,6 +22,7 @@ def student_rows(groups: Iterable[Group]) -> pd.DataFrame:
     frames = []
     for group in groups:
         own = group.students[["student_id", "form", "answered", "status", "file", "row"]]
+        own = own if group.weights is None else own.assign(weight=group.weights)
         attributes = group.attributes.drop(columns=[*own.columns, "grade"], errors="ignore")
         frames.append(own.assign(grade=group.grade).join(attributes.set_axis(own.index)))
     return pd.concat(frames, ignore_index=True)

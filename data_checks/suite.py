@@ -14,7 +14,6 @@ from irt.gates import Gate
 # Great Expectations keeps its context in a global, and threads that share it get each other's verdicts.
 _ONE_AT_A_TIME = threading.Lock()
 _FORMAT = {"result_format": "COMPLETE", "partial_unexpected_count": 0, "return_unexpected_index_query": False}
-_PERSONAL = {"student_id", "name"}
 
 
 class Checked(NamedTuple):
@@ -76,7 +75,7 @@ class Suite:
         count, observed = int(broken.sum()), found.result.get("observed_value")
         observed = float(observed) if isinstance(observed, Real) else math.nan
         success = bool(found.success) and count <= (1 - arguments.get("mostly", 1)) * len(rows) + 1e-9
-        if _PERSONAL.intersection(frame.columns):
+        if "student_id" in frame:
             arguments.pop("value_set", None)
         self.results.append(
             {"suite": self.name, "gate": gate, "grade": grade, "type": f"expect_{kind}", "kwargs": arguments}
