@@ -1,5 +1,6 @@
 """DIF by the students' attributes, with one rate of false alarms for all of a wave's comparisons."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ def check_dif(groups: Mapping[str, Responses], attributes: Mapping[str, pd.DataF
 
     `attributes` holds, for each grade, a row for each student of its responses.
     """
-    tables, left_out = [], {}
+    tables, left_out = [], Counter[str]()
     for grade, responses in groups.items():
         for name, typed in attributes[grade].drop(columns=_PLACES, errors="ignore").items():
             values = _one_spelling(typed)
@@ -37,7 +38,7 @@ def check_dif(groups: Mapping[str, Responses], attributes: Mapping[str, pd.DataF
             if len(common) > 1:
                 table = mantel_haenszel(responses, values.where(values.isin(common), ""))
                 tables.append(table.assign(grade=grade, attribute=name))
-            left_out[name] = left_out.get(name, 0) + counts.drop(common if len(common) > 1 else []).sum()
+            left_out[name] += counts.drop(common if len(common) > 1 else []).sum()
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_COLUMNS)
     table["flagged"] = flagged(table["delta"].abs(), LARGE_DELTA, table["p"], _LEVEL)
     return Dif(table, [_gate(name, table, count, fewest) for name, count in left_out.items()])
