@@ -50,7 +50,7 @@ def separate_papers(test: Responses, anchors: Collection[str]) -> list[str]:
 def unscreened_gate(grade: str, item_ids: list[str]) -> Gate:
     detail = (
         f"grade {grade}: the paper with {listing(item_ids)} shares no item with the main one. It is "
-        "scored from the bank, and its items are not screened for drift. Check that they have not become known."
+        "scored from the bank, and its items are not screened for drift. Check that they are still secret."
     )
     return at_most("unscreened_papers", len(item_ids), 0, detail, "warn").about(grade=grade)
 
