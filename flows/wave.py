@@ -22,6 +22,7 @@ from tasks.publish import prepare, publish, report_block
 from tasks.score import score
 from tasks.screen import screen_anchors
 from tasks.stage import guarded
+from tasks.summarise import summarise
 from tasks.validate import validate
 
 
@@ -71,6 +72,7 @@ def process_wave(programme: Programme, edition: Edition, wave: str, require: Gat
         edition = link(marked, late_items_job(marked, edition, grade), edition)
     progress(85)
     scored = require(score(marked, edition))
-    scored = require(compare(marked, scored, edition))
+    summary = summarise(programme, marked, edition.with_wave(scored))
+    scored = require(compare(marked, summary))
     progress(100)
     return edition.with_wave(scored)

@@ -48,11 +48,13 @@ def changes(programme: Programme, then: Programme, edition: Edition) -> Iterator
         fitted = {number for c in edition.calibrations if c.wave == wave for number in c.delivery_ids}
         for number in sorted(fitted & withdrawn.keys()):
             yield wave, f"it was calibrated on {withdrawn[number]}, which is withdrawn"
-        cuts = {grade: own for grade, own in scored.scoring["scale.cuts"].items() if grade in scored.groups}
-        if changed := _differing(
-            scored.scoring | {"scale.cuts": cuts}, programme.rules.scoring(scored.groups)
-        ):
+        scoring = programme.rules.scoring()
+        if changed := [name for name in _differing(scored.scoring, scoring) if name in scoring]:
             yield wave, f"{_named(changed)} changed since"
+        old, new = (own.rules.scale_in(wave).cuts for own in (then, programme))
+        if scored.groups.keys() & _differing(old, new):
+            advice = "to keep its levels, put new cuts under `scale.cuts_from` and a later wave"
+            yield wave, f"{_named(['scale.cuts'])} changed since ({advice})"
         if marking_digest(programme, edition.subject, wave) != marking_digest(then, edition.subject, wave):
             yield from ((wave, cause) for cause in _changed_marks(programme, then, edition.subject, scored))
 

@@ -13,11 +13,20 @@ from programme.rules import RULES_FILE, rules_text
 
 _MARK = "## Written by `vertiscale demo`. The students are simulated.\n"
 _LEVELS = ["basic", "proficient", "advanced"]
+_DOMAINS = {"D1": "Number", "D2": "Geometry", "D3": "Data"}
+_SCENARIO = {
+    **{"grades": 3, "waves": 3, "students": 500, "trend": 0.1, "seed": 1},
+    **{"items": 30, "anchors": 10, "options": 4, "domains": len(_DOMAINS), "domain_sd": 0.25},
+    **{"schools": 6, "classes": 3, "school_growth_sd": 0.12, "sex_gap": 0.1},
+}
 
 
 def write_demo(folder: Path) -> pd.DataFrame:
-    """Three grades over three years, ready in the inbox. Returns each group's true mean of theta."""
-    simulation = simulate(grades=3, waves=3, students=500, items=30, anchors=10, trend=0.1, seed=1)
+    """Writes three grades of six schools over three years. Returns each group's true mean of theta."""
+    simulation = simulate(**_SCENARIO)
+    item_table = (
+        simulation.item_table.drop(columns="passage").sort_values("item_id").replace({"domain": _DOMAINS})
+    )
     rules = folder / RULES_FILE
     with disk_errors():
         if not (rules.is_file() and rules.read_bytes().startswith(_MARK.encode())):
@@ -26,15 +35,19 @@ def write_demo(folder: Path) -> pd.DataFrame:
             folder.mkdir(parents=True, exist_ok=True)
             grades = simulation.groups["grade"].unique()
             cuts = {grade: [450 + 50 * place, 575 + 50 * place] for place, grade in enumerate(grades)}
-            rules.write_text(_MARK + rules_text(scale={"levels": _LEVELS, "cuts": cuts}), "utf-8")
+            rules.write_text(
+                _MARK + rules_text(attributes=["sex"], scale={"levels": _LEVELS, "cuts": cuts}), "utf-8"
+            )
         if not (folder / "items.csv").exists():
-            write_csv(pd.DataFrame({"item_id": sorted(simulation.items)}), folder / "items.csv")
+            write_csv(item_table, folder / "items.csv")
         for wave in simulation.groups["wave"].unique():
             inbox = folder / "inbox" / wave
             if not (inbox / "READY").exists():
                 inbox.mkdir(parents=True, exist_ok=True)
                 for grade in simulation.groups["grade"].unique():
-                    write_csv(simulation.frame(wave, grade), inbox / f"{grade}.csv")
+                    answers = simulation.frame(wave, grade)
+                    answers.insert(1, "name", "Student " + answers["student_id"].str[-3:])
+                    write_csv(answers, inbox / f"{grade}.csv")
                 (inbox / "READY").touch()
     # The scale is that of the first group as it was drawn, not of the population behind it.
     thetas = simulation.abilities.groupby(["wave", "grade"], sort=False)["theta"]

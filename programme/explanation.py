@@ -1,5 +1,6 @@
 """One student's score, traced from the file and row to the rounded number."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -65,12 +66,13 @@ def _explain(
         f"Set aside as {other.reason}: {receipts[other.delivery_id].file}, row {other.row}."
         for other in _rows_of(scored, "set_aside", score["student_id"]).itertuples()
     ]
+    summary = then.rules.summary(edition)
     return Explanation(
         f"Student {score['student_id']}, wave {scored.wave}, grade {score['grade']}, "
         f"in release {release.number} of {release.subject}",
         sources,
         _answers(group, score["student_id"], edition, scored.groups[score["grade"]].versions),
-        list(_steps(score, then.rules.estimator, then.rules.summary(edition).scale)),
+        list(_steps(score, then.rules.estimator, summary.scale.in_wave(scored.wave, summary.waves))),
     )
 
 
@@ -110,5 +112,6 @@ def _steps(score: pd.Series, estimator: str, scale: PinnedScale) -> Iterator[str
     published = f"{score['scaled_score']:.{scale.decimals}f}"
     yield f"Rounded, halves up: {published}, standard error {score['scaled_se']:.1f}."
     if scale.levels:
-        cuts = ", ".join(f"{cut:g}" for cut in scale.cuts[score["grade"]])
-        yield f"With this grade's cuts at {cuts}, the level is {score['level']}."
+        cuts = scale.cuts[score["grade"]]
+        level = scale.levels[bisect_right(cuts, score["scaled_score"])]
+        yield f"With this grade's cuts at {', '.join(f'{cut:g}' for cut in cuts)}, the level is {level}."

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -17,7 +17,8 @@ from irt.errors import InputError, Unavailable
 from irt.files.paths import safe_name
 from irt.labels import natural_sorted
 from irt.results.edition import Edition
-from irt.results.of_release import Summary
+from irt.results.students import DescribedGroup
+from irt.results.summary import Summary
 from programme.intake import Catalogue, Delivery, read_catalogue
 from programme.intake.catalogue import DEFAULT_SUBJECT
 from programme.request import one_subject
@@ -44,6 +45,8 @@ class Programme:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.store = folder, store_at(folder.absolute() / "store.duckdb")
+        self.described: dict[str, dict[str, DescribedGroup]] = {}
+        """The waves that `programme.students.describe` has seen."""
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
@@ -138,15 +141,29 @@ class Programme:
 
     def summary(self, edition: Edition, parent: int | None = None) -> Summary:
         """Gathers all that the tables of a release are made from. `parent` is the release before it."""
+        from programme.students import describe  # It imports this module.
+
         files = {receipt.id: receipt.file for receipt in self.store.deliveries.receipts()}
-        before = self.store.releases.edition(edition.subject, parent)
-        return replace(self.rules.summary(edition), files=files, parent=before)
+        releases, before = self.store.releases, None
+        if parent is not None:
+            then = self.as_of(releases.standing(edition.subject).release(parent))
+            before = then.rules.summary(releases.edition(edition.subject, parent))
+        return replace(
+            self.rules.summary(edition), describe=partial(describe, self, edition), files=files, parent=before
+        )
 
     def presentation(self, edition: Edition) -> dict[str, object]:
         """The settings that shape a release's files but move no score. A change makes a new release."""
         summary = self.rules.summary(edition)
-        shaping = {"waves": summary.waves, "grades": summary.grades, "growth": summary.growth}
-        return shaping | {"min_group_size": self.rules.report.min_group_size}
+        entries = (self.catalogue.items.find(item_id, edition.subject) for item_id in edition.newest)
+        return {
+            **{name: getattr(summary, name) for name in ("waves", "grades", "growth", "plausible_values")},
+            "levels": summary.scale.levels,
+            "cuts": [self.rules.scale_in(wave).cuts.get(grade) for wave, grade in edition.groups],
+            "attributes": self.rules.attributes,
+            "domains": [entry.domain if entry else "" for entry in entries],
+            "min_group_size": self.rules.report.min_group_size,
+        }
 
     @property
     def inbox(self) -> Path:

@@ -23,7 +23,7 @@ from irt.labels import natural_sorted
 from irt.linking.limits import LinkLimits
 from irt.report.settings import ReportSettings
 from irt.results.edition import Edition
-from irt.results.of_release import Summary
+from irt.results.summary import Summary
 from irt.scoring.settings import Scale
 from irt.settings import Settings
 
@@ -112,8 +112,14 @@ class Rules(Reading):
         assert edition.pin is not None
         waiting = [grade for scored in edition.waves.values() for grade in scored.waiting]
         grades = self.grade_order(waiting + [grade for _, grade in [*edition.groups, *edition.populations]])
-        scale = self.scale.pinned(edition.pin.unit)
-        return Summary(edition, scale, self.wave_order(edition.waves), grades, self.growth)
+        waves, scale = self.wave_order(edition.waves), self.scale.pinned(edition.pin.unit)
+        if scale.cuts_from:  # New cuts may start from a wave that this subject did not sit.
+            scale = scale.model_copy(update={"cuts_from": {wave: self.scale_in(wave).cuts for wave in waves}})
+        return Summary(edition, scale, waves, grades, self.growth, self.plausible_values)
+
+    def scale_in(self, wave: str) -> Scale:
+        """Returns the scale with the cuts that hold in this wave."""
+        return self.scale.in_wave(wave, self.wave_order([wave, *self.scale.cuts_from]))
 
     def bank_for(self, subject: str) -> StartingBank | None:
         by_subject = {bank.subject: bank for bank in self.starting_bank}
@@ -123,16 +129,10 @@ class Rules(Reading):
         """What turns stored answers into marks."""
         return self.model_dump(mode="json", include=set(Reading.model_fields) - _ON_READING)
 
-    def scoring(self, grades: Iterable[str]) -> dict[str, Any]:
-        """What turns the marks of these grades into scores and levels."""
-        cuts = {grade: list(self.scale.cuts[grade]) for grade in grades if grade in self.scale.cuts}
-        scale = self.scale.model_dump(mode="json", include={"min", "max", "decimals", "levels"})
-        return {
-            "estimator": self.estimator,
-            "growth": self.growth,
-            **{f"scale.{key}": scale[key] for key in scale},
-            "scale.cuts": cuts,
-        }
+    def scoring(self) -> dict[str, Any]:
+        """What turns marks into scores."""
+        scale = {f"scale.{name}": getattr(self.scale, name) for name in ("min", "max", "decimals")}
+        return {"estimator": self.estimator, "growth": self.growth, **scale}
 
     def on_results(self) -> dict[str, Any]:
         """Everything but when and where a run happens, and the expectations, which may list students."""

@@ -1,14 +1,16 @@
 """Where each subject stands, as plain values. It fits nothing and changes nothing."""
 
+import hashlib
 import json
 from typing import Any, Literal, NamedTuple
 
+import pandas as pd
+
 from irt.errors import InputError, withheld
-from irt.results.tables import TABLES
 from programme.inbox import survey, unread
 from programme.planning import current_block, current_candidate, next_step, pending_waves
 from programme.programme import Programme
-from programme.publishing.folders import damage, review_folder
+from programme.publishing.folders import damage, release_folder, review_folder
 from programme.store.releases import Release
 
 State = Literal["up to date", "pending", "awaiting approval", "blocked", "stopped", "rolled back", "damaged"]
@@ -73,14 +75,18 @@ def status(programme: Programme, subject: str | None = None) -> dict[str, Any]:
     }
 
 
+def _groups(programme: Programme, live: Release) -> list[dict[str, Any]]:
+    """Reads the published table, since making it again would mark every wave. A damaged one gives no rows."""
+    path = release_folder(programme, live) / "groups.csv"
+    if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != live.files[path.name]:
+        return []
+    table = pd.read_csv(path, converters={"wave": str, "grade": str})
+    return json.loads(table[_OF_GROUPS].to_json(orient="records"))
+
+
 def _of_subject(programme: Programme, subject: str) -> dict[str, Any]:
     standing = programme.store.releases.standing(subject)
     edition, live = programme.store.releases.edition(subject, standing.live_number), standing.live
-    groups = (
-        TABLES["groups"].of(programme.as_of(live).summary(edition))[_OF_GROUPS].to_json(orient="records")
-        if live
-        else "[]"
-    )
     candidate = current_candidate(programme, subject)
     return {
         "subject": subject,
@@ -90,7 +96,7 @@ def _of_subject(programme: Programme, subject: str) -> dict[str, Any]:
         "candidate": {"release": candidate.number, "code": candidate.code} if candidate else None,
         "pending_waves": pending_waves(programme, edition),
         "warnings": sum(gate.shown.verdict == "warn" for gate in edition.gates),
-        "groups": json.loads(groups),
+        "groups": _groups(programme, live) if live else [],
         "history": [
             {**event._asdict(), "happened": f"{event.happened.isoformat(timespec='seconds')}Z"}
             for event in standing.history

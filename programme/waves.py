@@ -155,7 +155,7 @@ def mark_wave(
         sizes |= {key: len(group) for key, group in going.items()}
     earlier = {key: item_ids for key, item_ids in items.items() if key[0] != wave}
     groups, set_aside = remark(subject, wave, deliveries, rules, catalogue, published, earlier)
-    rules.scale.check_grades(grades := rules.grade_order(groups))
+    rules.scale_in(wave).check_grades(grades := rules.grade_order(groups))
     waves = rules.wave_order([wave, *(key[0] for key in sizes)])
     before = waves[: waves.index(wave)]
     rows = [delivery.answers.sittings for delivery in deliveries]

@@ -87,7 +87,6 @@ def _fitted(marked: MarkedWave, job: LinkJob, linked: LinkedWave) -> Fitted:
         field_test_fit=linked.field_test_fit,
         limits=rules.gates,
         fewest_for_dif=rules.gates.min_students,
-        plausible_values=rules.plausible_values,
         predictive_draws=rules.predictive_draws,
     )
 

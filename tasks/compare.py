@@ -11,19 +11,29 @@ from irt.files.text import listing
 from irt.gates import Gate, at_most, of_stage
 from irt.linking import trend_gates
 from irt.results.edition import Edition, ScoredWave
+from irt.results.summary import Summary
+from irt.scoring.groups import DesignEffects
 from programme.hashing import digest
 from programme.waves import MarkedWave
 from tasks.stage import stage
 
 
 @stage("compare {marked.subject} {marked.wave}")
-def compare(marked: MarkedWave, scored: ScoredWave, edition: Edition) -> ScoredWave:
+def compare(marked: MarkedWave, summary: Summary) -> ScoredWave:
     """Returns the scored wave with its last gates, and with the id that its content gives it."""
-    wave, rules = marked.wave, marked.rules
-    summary = rules.summary(edition.with_wave(scored))
+    wave, rules, edition = marked.wave, marked.rules, summary.edition
+    scored, design = edition.waves[wave], DesignEffects(summary.students)
     waves, grades, unit = summary.waves, summary.grades, summary.scale.unit
     gates = of_stage("data", [*_unscaled(marked, scored, edition), *_corrections(marked, scored)])
-    trends = trend_gates(edition.populations, wave, waves=waves, grades=grades, unit=unit, limits=rules.gates)
+    trends = trend_gates(
+        summary.populations,
+        wave,
+        waves=waves,
+        grades=grades,
+        unit=unit,
+        limits=rules.gates,
+        added=lambda *ends: float(design.added(*ends).value),
+    )
     gates += of_stage("anchors", trends)
     if len(summary.followed):
         gates += of_stage(

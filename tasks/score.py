@@ -22,7 +22,7 @@ log = logging.getLogger("vertiscale")
 def score(marked: MarkedWave, edition: Edition) -> ScoredWave:
     log.info("%s %s: scoring", marked.subject, marked.wave)
     assert edition.pin is not None
-    rules, scale = marked.rules, marked.rules.scale.pinned(edition.pin.unit)
+    rules, scale = marked.rules, marked.rules.scale_in(marked.wave).pinned(edition.pin.unit)
     groups = {grade: _group(marked, edition, grade) for grade in marked.groups if grade not in marked.waiting}
     scores, conversions = zip(
         *(_tables(marked, edition, grade, group.versions, scale) for grade, group in groups.items()),
@@ -35,7 +35,7 @@ def score(marked: MarkedWave, edition: Edition) -> ScoredWave:
         "conversions": pd.concat([own for own in conversions if len(own)] or conversions, ignore_index=True),
         "set_aside": marked.set_aside.drop(columns="file").rename(columns={"delivery": "delivery_id"}),
     }
-    scoring = rules.scoring(groups)
+    scoring = rules.scoring()
     # Turning growth on needs a recalibration only if having it off spared the ids their gates.
     if rules.growth or edition.waves.keys() <= {marked.wave}:
         del scoring["growth"]

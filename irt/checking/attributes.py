@@ -32,7 +32,7 @@ def check_dif(groups: Mapping[str, Responses], attributes: Mapping[str, pd.DataF
     tables, left_out = [], Counter[str]()
     for grade, responses in groups.items():
         for name, typed in attributes[grade].drop(columns=_PLACES, errors="ignore").items():
-            values = _one_spelling(typed)
+            values = one_spelling(typed)
             counts = values[values != ""].value_counts().sort_index()
             common = counts[counts >= fewest].nlargest(MOST_VALUES).index
             if len(common) > 1:
@@ -44,7 +44,7 @@ def check_dif(groups: Mapping[str, Responses], attributes: Mapping[str, pd.DataF
     return Dif(table, [_gate(name, table, count, fewest) for name, count in left_out.items()])
 
 
-def _one_spelling(values: pd.Series) -> pd.Series:
+def one_spelling(values: pd.Series) -> pd.Series:
     """Gives each value its commonest spelling, such as `F` for `f`. `NA` becomes blank."""
     spellings = values.value_counts().sort_index().sort_values(kind="stable").index
     commonest = {canonical(text): text for text in spellings} | {"": ""}

@@ -1,7 +1,7 @@
 """The gates on a link: enough anchors that agree, two methods that agree, and a believable trend."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -189,11 +189,13 @@ def _advised(gate: Gate) -> Gate:
     return gate if gate.verdict == "pass" else gate._replace(detail=gate.detail + advice)
 
 
-def _trend_gate(grade: str, ends: Mapping[str, Population], unit: float, limits: LinkLimits) -> Gate:
+def _trend_gate(
+    grade: str, ends: Mapping[str, Population], added: float, unit: float, limits: LinkLimits
+) -> Gate:
     """The limit does not grow with the linking error, because leaked anchors inflate that error."""
     (earlier, before), (later, after) = ends.items()
     change = (after.mean - before.mean) / unit
-    error = np.sqrt(before.sd**2 / before.n + after.sd**2 / after.n) / unit
+    error = np.sqrt(before.sd**2 / before.n + after.sd**2 / after.n + added) / unit
     found = f"{grade_name(grade)} moved by {change:+.2f} SD from wave {earlier} to wave {later}."
     implausible = (
         f"{found} A cohort seldom differs so much from the last, but anchors that were exposed, moved or "
@@ -213,6 +215,7 @@ def trend_gates(
     grades: Sequence[str],
     unit: float = 1,
     limits: LinkLimits = LinkLimits(),  # noqa: B008
+    added: Callable[[tuple[str, str], tuple[str, str]], float] = lambda origin, target: 0,
 ) -> list[Gate]:
     """Flags implausible group means, which are the only sign that all anchors have moved together.
 
@@ -221,6 +224,7 @@ def trend_gates(
         wave: The wave to check against its neighbours.
         waves, grades: All labels, in order.
         unit: The reference group's SD, in which `limits` are stated.
+        added: The variance that schools and weights add to the change between two groups.
     """
     present = [grade for grade in grades if (wave, grade) in populations]
     gates = []
@@ -229,7 +233,8 @@ def trend_gates(
         place = history.index(wave)
         # A back-dated wave has a neighbour on each side.
         for pair in pairwise(history[max(place - 1, 0) : place + 2]):
-            gates.append(_trend_gate(grade, {end: populations[end, grade] for end in pair}, unit, limits))
+            ends = {end: populations[end, grade] for end in pair}
+            gates.append(_trend_gate(grade, ends, added((pair[0], grade), (pair[1], grade)), unit, limits))
     for lower, upper in pairwise(present):
         step = (populations[wave, upper].mean - populations[wave, lower].mean) / unit
         detail = f"Grade {upper} is {abs(step):.2f} SD {'below' if step < 0 else 'above'} grade {lower}."

@@ -1,21 +1,27 @@
 """Whose scores and levels differ between two editions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from irt.results.edition import Edition, ScoredWave
-from irt.results.of_release import stacked
+from irt.results.summary import Summary, stacked
 
 _COMPARED = {"grade": "str", "theta": "float", "scaled_score": "float", "level": "str", "status": "str"}
 
 
-def differences(old: Edition | None, new: Edition) -> pd.DataFrame:
+def differences(old: Summary | None, new: Summary) -> pd.DataFrame:
     """Returns a row for each student who was added, removed or changed in a wave that `old` has."""
-    pairs = [(wave, before, new.waves.get(wave)) for wave, before in (old.waves if old else {}).items()]
+    if old is None:
+        return pd.DataFrame()
+    # A level that was only renamed is no difference, so both sides get the new names.
+    if len(old.scale.levels) == len(new.scale.levels):
+        old = replace(old, scale=old.scale.model_copy(update={"levels": new.scale.levels}))
+    ids = {wave: scored.id for wave, scored in new.edition.waves.items()}
     return stacked(
-        (wave, _of_wave(_side(before, "old_"), _side(after, "new_")))
-        for wave, before, after in pairs
-        if after is None or after.id != before.id
+        (wave, _of_wave(_side(old, wave, "old_"), _side(new, wave, "new_")))
+        for wave, before in old.edition.waves.items()
+        if ids.get(wave) != before.id
     )
 
 
@@ -24,8 +30,8 @@ def differ(table: pd.DataFrame, name: str) -> pd.Series:
     return (old != new) & (old.notna() | new.notna())
 
 
-def _side(scored: ScoredWave | None, prefix: str) -> pd.DataFrame:
-    scores = scored.tables["scores"] if scored else pd.DataFrame()
+def _side(summary: Summary, wave: str, prefix: str) -> pd.DataFrame:
+    scores = summary.published(wave, "scores") if wave in summary.waves else pd.DataFrame()
     scores = scores.reindex(columns=["student_id", *_COMPARED]).astype({"student_id": "str", **_COMPARED})
     return scores.set_index("student_id").add_prefix(prefix)
 

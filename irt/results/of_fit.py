@@ -9,9 +9,13 @@ import pandas as pd
 
 from irt import checking, scoring
 from irt.checking.attributes import Dif, check_dif
+from irt.files.text import keyword
 from irt.gates import Gate
 from irt.inference.result import Fit
 from irt.responses import Responses
+from irt.results.breakdowns import PLACES
+from irt.results.imputation import conditioned_values, factors_of, values_table
+from irt.scoring.population import Likelihoods, posteriors
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,11 +83,21 @@ def person_fit(fitted: Fitted) -> pd.DataFrame:
 def plausible_values(fitted: Fitted) -> pd.DataFrame:
     if not (draws := fitted.plausible_values):
         return pd.DataFrame()
-    tables = []
+    tables: list[pd.DataFrame] = []
     for grade, theta in scoring.plausible_values(fitted.responses, fitted.fit, draws=draws).items():
-        own = fitted.ids[grade].repeat(draws).reset_index(drop=True)
-        draw = np.tile(np.arange(1, draws + 1), len(theta))
-        tables.append(pd.DataFrame({"student_id": own, "grade": grade, "draw": draw, "theta": theta.ravel()}))
+        about = fitted.attributes[grade].rename(
+            columns=lambda name: keyword(name) if keyword(name) in PLACES else f"by {name}"
+        )
+        # Without attributes the exact posterior serves, and carries the uncertainty of the items too.
+        if factors := factors_of(about, list(about.columns.difference(PLACES))):
+            population, mean, variance = posteriors(
+                fitted.responses[grade], fitted.fit.items, fitted.fit.groups[grade]
+            )
+            rng = np.random.default_rng([fitted.fit.seed, len(tables)])
+            theta = conditioned_values(
+                Likelihoods.behind(mean, variance, population), population, factors, draws, rng
+            )
+        tables.append(values_table(fitted.ids[grade], theta).assign(grade=grade))
     return pd.concat(tables, ignore_index=True)
 
 

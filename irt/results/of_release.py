@@ -1,87 +1,23 @@
-"""The tables of a release. They come from stored scores and parameters, so no wave is scored again."""
+"""Makes each table of a release from its `Summary`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from irt import checking, scoring
+from irt import scoring
 from irt.gates import Gate, Scope, gates_table
-from irt.linking.error import LinkingError
-from irt.results.edition import Edition
-from irt.scoring.scale import rounded
+from irt.results import summaries
+from irt.results.classification import classification_table
+from irt.results.domains import domains_table, student_domains_table
+from irt.results.imputation import conditioned_values, factors_of, values_table
+from irt.results.students import POSTERIOR
+from irt.results.summary import Summary, stacked
+from irt.scoring.population import Likelihoods
+from irt.scoring.progress import beyond_intake
 from irt.scoring.settings import PinnedScale
 from irt.tables import items_table
-
-_RELIED_ON = "student_id wave grade theta theta_se scaled_score scaled_se level status answered delivery_id"
-
-
-@dataclass(frozen=True, eq=False)
-class Summary:
-    """An edition with the rules that shape its tables."""
-
-    edition: Edition
-    scale: PinnedScale
-    waves: Sequence[str]
-    grades: Sequence[str]
-    growth: bool = True
-    """Whether ids follow students from wave to wave."""
-    files: Mapping[int, str] = field(default_factory=dict)
-    """The name of each delivery."""
-    parent: Edition | None = None
-    """The edition that it was made from."""
-
-    @cached_property
-    def errors(self) -> LinkingError:
-        return LinkingError(self.edition.link_records)
-
-    @cached_property
-    def scores(self) -> pd.DataFrame:
-        table = _with_whole_scores(self, self.of_waves("scores"))
-        # Fresh and stored rows must have the same types, or a repaired Parquet file would differ.
-        texts = table.columns.intersection(["student_id", "grade", "level", "status", "form"])
-        return table.astype(dict.fromkeys(texts, "str") | {"answered": "int64"})
-
-    @cached_property
-    def identified(self) -> pd.DataFrame:
-        """The scores without the ids that have two in one wave, since those may be two people."""
-        scored = self.scores[["student_id", "wave"]][self.scores["theta"].notna()]
-        twice = scored["student_id"][scored.duplicated()]
-        return self.scores[~self.scores["student_id"].isin(twice)] if len(twice) else self.scores
-
-    @property
-    def followed(self) -> pd.DataFrame:
-        """The scores from which growth is measured."""
-        return self.identified if self.growth and len(self.waves) > 1 else self.scores.iloc[:0]
-
-    @cached_property
-    def fit_checks(self) -> dict[str, "checking.FitChecks"]:
-        """By wave. A wave has several calibrations if a group came late."""
-        checks = {}
-        for wave in self.waves:
-            texts = [c.fit_checks for c in self.edition.calibrations if c.wave == wave]
-            if parts := [checking.FitChecks.from_json(text).tables() for text in texts if text]:
-                joined = {name: pd.concat([p[name] for p in parts], ignore_index=True) for name in parts[0]}
-                checks[wave] = checking.FitChecks((), **joined)
-        return checks
-
-    def of_waves(self, name: str) -> pd.DataFrame:
-        """It has the columns that the makers rely on even if every wave is withdrawn."""
-        table = stacked((wave, self.edition.waves[wave].tables[name]) for wave in self.waves)
-        return table if len(table) else pd.DataFrame(columns=_RELIED_ON.split())
-
-    def of_calibrations(self, name: str) -> pd.DataFrame:
-        own = [c for wave in self.waves for c in self.edition.calibrations if c.wave == wave]
-        return stacked((c.wave, c.tables.get(name, pd.DataFrame())) for c in own)
-
-
-def stacked(frames: Iterable[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
-    """Makes one table from pairs of a wave and its rows."""
-    parts = [frame.assign(wave=wave) for wave, frame in frames]
-    parts = [part for part in parts if len(part)] or parts[:1]
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
 
 def stored(name: str) -> Callable[[Summary], pd.DataFrame]:
@@ -89,46 +25,87 @@ def stored(name: str) -> Callable[[Summary], pd.DataFrame]:
     return lambda summary: summary.of_calibrations(name)
 
 
-def _with_whole_scores(summary: Summary, table: pd.DataFrame) -> pd.DataFrame:
-    """The store holds rounded scores as doubles, and has a column for levels even if the scale has none."""
-    score = rounded(table["scaled_score"].to_numpy(float, na_value=np.nan), summary.scale)
-    unused = [] if summary.scale.levels else ["level"]
-    return table.assign(scaled_score=score).drop(columns=unused, errors="ignore")
-
-
 def with_scaled(table: pd.DataFrame, scale: PinnedScale) -> pd.DataFrame:
     return table.assign(scaled=scale.mean + scale.points * table.get("theta", np.nan))
 
 
 def scores(summary: Summary) -> pd.DataFrame:
-    return summary.scores
+    return summary.students
+
+
+def _of_groups(table: Callable[..., pd.DataFrame], summary: Summary) -> pd.DataFrame:
+    order = {"waves": summary.waves, "grades": summary.grades}
+    return table(summary.populations, summary.errors, summary.scale, **order, students=summary.students)
+
+
+def _not_reached(summary: Summary, table: pd.DataFrame, wave: str) -> np.ndarray:
+    groups = zip(table[wave], table["grade"], strict=True)
+    return summary.scale.points * np.array([summary.described[group].not_reached for group in groups])
 
 
 def groups(summary: Summary) -> pd.DataFrame:
     """A group that was scored but not fitted has a row without a mean."""
-    populations, waves, grades = summary.edition.populations, summary.waves, summary.grades
     sizes = {key: group.students for key, group in summary.edition.groups.items()}
-    sizes |= {key: population.n for key, population in populations.items()}
-    rows = [(wave, grade, sizes[wave, grade]) for wave in waves for grade in grades if (wave, grade) in sizes]
-    fitted = scoring.groups_table(populations, summary.errors, summary.scale, waves=waves, grades=grades)
-    fitted = fitted.drop(columns="n").astype({"wave": "str", "grade": "str"})
+    sizes |= {key: population.n for key, population in summary.populations.items()}
+    rows = [(*key, sizes[key]) for key in product(summary.waves, summary.grades) if key in sizes]
+    fitted = _of_groups(scoring.groups_table, summary).drop(columns="n")
+    fitted["not_reached"] = _not_reached(summary, fitted, "wave")
+    fitted = fitted.astype({"wave": "str", "grade": "str"})
     return pd.DataFrame(rows, columns=["wave", "grade", "n"]).merge(fitted, how="left")
 
 
 def trend(summary: Summary) -> pd.DataFrame:
-    return scoring.trend_table(
-        summary.edition.populations, summary.errors, summary.scale, waves=summary.waves, grades=summary.grades
-    )
+    table = _of_groups(scoring.trend_table, summary)
+    before, after = (_not_reached(summary, table, wave) for wave in ("from_wave", "to_wave"))
+    return table.assign(not_reached=before - after)
 
 
 def growth(summary: Summary) -> pd.DataFrame:
-    return scoring.growth_table(summary.followed, summary.errors, summary.scale, waves=summary.waves)
+    return summary.gains.reset_index(drop=True)
+
+
+def _followed(summary: Summary) -> pd.DataFrame:
+    return summary.followed.join(summary.students.filter(["school", "weight", *POSTERIOR]))
 
 
 def matched_growth(summary: Summary) -> pd.DataFrame:
     return scoring.matched_growth_table(
-        summary.followed, summary.errors, summary.scale, waves=summary.waves, grades=summary.grades
+        _followed(summary), summary.errors, summary.scale, waves=summary.waves, grades=summary.grades
     )
+
+
+def results(summary: Summary) -> pd.DataFrame:
+    # Growth beyond intake compares a set of students with the others, so everyone together has none.
+    divided = len(summary.breakdowns.each) > 1
+    beyond = summary.scale.points * beyond_intake(_followed(summary), summary.waves) if divided else np.nan
+    gains = summary.gains.assign(beyond_intake=beyond)
+    return summaries.results_table(summary.breakdowns, gains, summary.errors, summary.scale)
+
+
+def levels(summary: Summary) -> pd.DataFrame:
+    return summaries.levels_table(summary.breakdowns, summary.errors, summary.scale)
+
+
+def gaps(summary: Summary) -> pd.DataFrame:
+    return summaries.gaps_table(summary.breakdowns)
+
+
+def _points(summary: Summary, waves: Sequence[str]) -> pd.DataFrame:
+    own = [group.points for (wave, _), group in summary.described.items() if wave in waves]
+    return pd.concat(own, ignore_index=True) if own else pd.DataFrame(columns=["student", "domain"])
+
+
+def domains(summary: Summary) -> pd.DataFrame:
+    return domains_table(summary.breakdowns, _points(summary, summary.waves))
+
+
+def student_domains(summary: Summary, wave: str) -> pd.DataFrame:
+    """Gives each student's strengths and weaknesses in one wave. They are for pages, and in no release."""
+    return student_domains_table(summary.students, _points(summary, [wave]))
+
+
+def classification(summary: Summary) -> pd.DataFrame:
+    return classification_table(summary.students, summary.scale, summary.waves)
 
 
 def items(summary: Summary) -> pd.DataFrame:
@@ -156,11 +133,23 @@ def item_fit(summary: Summary) -> pd.DataFrame:
 
 
 def plausible_values(summary: Summary) -> pd.DataFrame:
-    return with_scaled(summary.of_calibrations("plausible_values"), summary.scale)
+    """A group's seed is its name. All groups share the draws of the linking error, as they share anchors."""
+    draws, tables = summary.plausible_values, []
+    for group, population in summary.populations.items() if draws else ():
+        own = summary.students.loc[summary.described[group].figures.index].dropna(subset=POSTERIOR)
+        mean, variance = own[POSTERIOR].to_numpy().T
+        likelihoods = Likelihoods.behind(mean, variance, population)
+        rng = np.random.default_rng(list("\n".join(group).encode()))
+        theta = conditioned_values(likelihoods, population, factors_of(own, summary.attributes), draws, rng)
+        moves = summary.errors.moves(group)
+        shift, stretch = moves.T @ np.random.default_rng(0).normal(size=(len(moves), draws))
+        table = values_table(own["student_id"], theta + shift + stretch * theta)
+        tables.append((group[0], table.assign(grade=group[1])))
+    return with_scaled(stacked(tables), summary.scale)
 
 
 def raw_to_scale(summary: Summary) -> pd.DataFrame:
-    return _with_whole_scores(summary, summary.of_waves("conversions"))
+    return stacked((wave, summary.published(wave, "conversions")) for wave in summary.waves)
 
 
 def set_aside(summary: Summary) -> pd.DataFrame:

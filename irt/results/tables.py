@@ -1,6 +1,6 @@
 """Every published table, declared once. `fit`, releases and docs/tables.md all take them from here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fnmatch import filter as matching
 from typing import NamedTuple
 
@@ -9,7 +9,10 @@ import pandas as pd
 from irt.results import of_fit, of_release
 from irt.results.differences import differences
 from irt.results.of_fit import Fitted
-from irt.results.of_release import Summary, stored
+from irt.results.of_release import stored
+from irt.results.summary import Summary
+
+ATTRIBUTES = "ATTRIBUTE?"
 
 
 class PublishedTable(NamedTuple):
@@ -20,6 +23,7 @@ class PublishedTable(NamedTuple):
     """The meaning of each column, or of several whose names a key lists.
 
     A column whose name ends in `?` appears only where it applies, and `*` matches the rest of a name.
+    ATTRIBUTES stands for a column for each attribute.
     """
     of_release: Callable[[Summary], pd.DataFrame] | None = None
     of_fit: Callable[[Fitted], pd.DataFrame] | None = None
@@ -28,17 +32,19 @@ class PublishedTable(NamedTuple):
     when: str = ""
     """What it takes for the table to have rows. Without any, such a table is not written."""
 
-    def shaped(self, frame: pd.DataFrame, fill: bool = True) -> pd.DataFrame:
+    def shaped(self, frame: pd.DataFrame, fill: bool = True, attributes: Sequence[str] = ()) -> pd.DataFrame:
         """Returns the declared columns in order. With `fill`, those that the frame lacks are added empty."""
-        names = []
+        names: list[str] = []
         for name in " ".join(self.columns).split():
+            names += attributes if name == ATTRIBUTES else []
             optional = name.endswith("?") or not fill
             names += matching(frame.columns, name.removesuffix("?")) if optional else [name]
         return frame.reindex(columns=names)
 
     def of(self, summary: Summary) -> pd.DataFrame:
         assert self.of_release
-        return self.shaped(self.of_release(summary))
+        attributes = summary.attributes if ATTRIBUTES in self.columns else ()
+        return self.shaped(self.of_release(summary), attributes=attributes)
 
 
 _GROUP = {"wave grade": "The group"}
@@ -52,6 +58,12 @@ _CONTRAST = {
     "df low high": "The degrees of freedom, and the 95% t interval",
     "verdict": "`higher` or `lower` if that interval excludes 0, and otherwise `no clear change`",
 }
+_EACH_SET = "group as a whole, and each of its schools, classes and values of an attribute"
+_SET = {
+    **_GROUP,
+    "by value": "`all`, `school`, `class` or an attribute, and which one",
+    "n school": "The number of its scored students, and the school of a school or a class",
+}
 
 _TABLES = [
     PublishedTable(
@@ -62,6 +74,9 @@ _TABLES = [
             **_SCORE,
             "status": "`scored`, or the reason why the scores are empty",
             "form answered": "The student's booklet, and the number of items that they answered",
+            "school? class?": "Their school, and their class within it",
+            ATTRIBUTES: "Each attribute. One that is named like another column gains `_attribute`",
+            "weight?": "Their sampling weight",
         },
         of_release.scores,
     ),
@@ -76,6 +91,7 @@ _TABLES = [
             "total_se": "The whole error of that distance. Use this one: the other two overlap",
             "scaled_mean scaled_sd scaled_mean_se scaled_sd_se scaled_link_se scaled_total_se": "In points",
             "df": "The degrees of freedom for a t interval on `total_se`",
+            "not_reached": "The points that the mean loses because unreached items count as wrong",
         },
         of_release.groups,
     ),
@@ -86,6 +102,7 @@ _TABLES = [
             "grade from_wave to_wave n_from n_to": "The two groups, which are different students",
             "change change_se": "The later mean less the earlier in scaled points, and its whole error",
             **_CONTRAST,
+            "not_reached": "The part of `change` that comes from students who ran out of time",
         },
         of_release.trend,
     ),
@@ -97,6 +114,7 @@ _TABLES = [
             "gain gain_se": "The later scaled score less the earlier, and its whole error",
             "link_se": "The linking error at the student's own level",
             "verdict": "`higher` or `lower` if the 95% interval excludes 0, and otherwise `no clear change`",
+            "percentile": "The later score's rank, from 1 to 99, among those with the same earlier score",
         },
         of_release.growth,
     ),
@@ -109,6 +127,73 @@ _TABLES = [
             **_CONTRAST,
         },
         of_release.matched_growth,
+    ),
+    PublishedTable(
+        "results",
+        _EACH_SET,
+        {
+            **_SET,
+            "mean mean_se": "The weighted mean of `scaled_score`, and its error",
+            "low high sd": "Its 95% interval, and the SD of the scores",
+            "difference difference_se": "The mean less everyone's in the group, and its error",
+            "difference_verdict": "`above`, `below` or `no clear difference`",
+            "from_wave change change_se": "The mean less that of the same grade's previous wave",
+            "change_verdict": "`higher`, `lower` or `no clear change`",
+            "first_wave total_change total_change_se total_change_verdict": "The same since the first wave",
+            "n_matched gain": "The students who have an earlier score, and their mean gain since it",
+            "growth growth_se": "Their gain beyond what their earlier ability predicts",
+            "growth_verdict": "`above`, `below` or `no clear difference`",
+            "median_percentile": "The median of their growth percentiles",
+        },
+        of_release.results,
+    ),
+    PublishedTable(
+        "levels",
+        f"{_EACH_SET}, and level",
+        {
+            **_SET,
+            "level share share_se": "The level, the weighted share of the students at it, and its error",
+            "at_or_above at_or_above_se low high": "The share at or above it, its error and its 95% interval",
+            "from_wave change change_se change_verdict": "The change in `at_or_above` since the last wave",
+        },
+        of_release.levels,
+        when="`scale.levels`",
+    ),
+    PublishedTable(
+        "gaps",
+        "group and value of an attribute, but the commonest",
+        {
+            "wave grade by value n": "The group, the attribute, the value and its scored students",
+            "reference reference_n": "The attribute's commonest value, and its scored students",
+            "gap gap_se low high": "The value's mean less the reference's, its error and its 95% interval",
+            "verdict": "`above` or `below` if that interval excludes 0, and otherwise `no clear difference`",
+        },
+        of_release.gaps,
+        when="`attributes`",
+    ),
+    PublishedTable(
+        "domains",
+        f"{_EACH_SET}, and domain",
+        {
+            **_SET,
+            "domain earned expected": "The share of its points that they earned, and the share predicted",
+            "difference difference_se": "The first less the second, and its error",
+            "verdict": "`weaker`, `stronger` or `as expected`, allowing for the number of comparisons",
+        },
+        of_release.domains,
+        when="a `domain` in `items.csv`",
+    ),
+    PublishedTable(
+        "classification",
+        "group and cut",
+        {
+            "wave grade n": "The group and its scored students",
+            "level": "The level whose cut is meant, or `all` for all levels together",
+            "accuracy": "The share of students whose level is their true one",
+            "consistency": "The share who would get the same level at a second sitting",
+        },
+        of_release.classification,
+        when="`scale.levels`",
     ),
     PublishedTable(
         "items",
@@ -212,7 +297,7 @@ _TABLES = [
             "old_grade new_grade old_theta new_theta old_scaled_score new_scaled_score": "Before and after",
             "old_level new_level old_status new_status": "Before and after",
         },
-        lambda summary: differences(summary.parent, summary.edition),
+        lambda summary: differences(summary.parent, summary),
     ),
     PublishedTable(
         "dif",
@@ -230,14 +315,13 @@ _TABLES = [
     ),
     PublishedTable(
         "plausible_values",
-        "calibrated student and draw",
+        "student of a calibrated group, and draw",
         {
             "student_id wave grade draw": "The student, their group, and the draw's number",
             "theta scaled": "A draw of their ability, and the same in scaled points",
         },
         of_release.plausible_values,
         of_fit.plausible_values,
-        stored=True,
         when="`plausible_values`",
     ),
     PublishedTable(

@@ -98,6 +98,26 @@ def abilities(
         mean, sd: The normal prior that `map` and `eap` use.
     """
     require_estimator(estimator)
+    if estimator == "eap":
+        lattice = _Lattice.spread(1 / 32, core=3, reach=240, mean=mean, sd=sd)
+    else:
+        lattice = _Lattice.spread(1 / 8, core=6, reach=168)
+    return _on_lattice(responses, items, lattice, estimator, mean, sd)
+
+
+def posterior_moments(responses: Responses, items: Mapping[str, Item], mean: float, sd: float) -> Abilities:
+    """Gives the EAP on a coarse lattice, which is ample for figures about many students and far quicker."""
+    return _on_lattice(responses, items, _Lattice.spread(1 / 7, 3, 32, mean, sd), "eap", mean, sd)
+
+
+def _on_lattice(
+    responses: Responses,
+    items: Mapping[str, Item],
+    lattice: _Lattice,
+    estimator: Estimator,
+    mean: float,
+    sd: float,
+) -> Abilities:
     known = sorted((key, column) for column, key in enumerate(responses.item_ids) if key in items)
     for item_id, column in known:
         if items[item_id].scores != responses.items[column].scores:
@@ -105,10 +125,6 @@ def abilities(
     result = np.full((2, len(responses)), np.nan)
     if not known:
         return Abilities(*result)
-    if estimator == "eap":
-        lattice = _Lattice.spread(1 / 32, core=3, reach=240, mean=mean, sd=sd)
-    else:
-        lattice = _Lattice.spread(1 / 8, core=6, reach=168)
     curves = _GridCurves.of([items[item_id] for item_id, _ in known], lattice.theta)
     columns = [column for _, column in known]
     for start in range(0, len(responses), _CHUNK):

@@ -14,7 +14,7 @@ def rounded(points: np.ndarray, scale: PinnedScale) -> pd.api.extensions.Extensi
     return pd.array(steps / step, dtype="float64" if scale.decimals else "Int64")
 
 
-def _levels(score: np.ndarray, grades: pd.Series, scale: PinnedScale) -> pd.Categorical:
+def levels(score: np.ndarray, grades: pd.Series, scale: PinnedScale) -> pd.Categorical:
     scored = ~np.isnan(score)
     codes, labels = pd.factorize(grades[scored].astype(str))
     scale.check_grades(labels)
@@ -30,5 +30,5 @@ def scaled_scores(scores: pd.DataFrame, scale: PinnedScale) -> pd.DataFrame:
     score = rounded(np.clip(scale.mean + scale.points * theta, scale.min, scale.max), scale)
     scores = scores.assign(scaled_score=score, scaled_se=scale.points * scores["theta_se"])
     if scale.levels:
-        scores["level"] = _levels(score.to_numpy(float, na_value=np.nan), scores["grade"], scale)
+        scores["level"] = levels(score.to_numpy(float, na_value=np.nan), scores["grade"], scale)
     return scores

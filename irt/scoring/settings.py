@@ -1,7 +1,7 @@
 """What a user can set about the reporting scale, and about following students between waves."""
 
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from itertools import chain, pairwise
 from math import inf
 from typing import Self
 
@@ -23,6 +23,8 @@ class Scale(Settings):
     """The names of the achievement levels, lowest first."""
     cuts: dict[str, tuple[float, ...]] = Field(default_factory=dict)
     """For each grade, the lowest score of each level but the first."""
+    cuts_from: dict[str, dict[str, tuple[float, ...]]] = Field(default_factory=dict)
+    """By wave, new cuts for some grades. They hold from that wave on."""
 
     @property
     def _range(self) -> tuple[float, float]:
@@ -42,11 +44,11 @@ class Scale(Settings):
 
     @model_validator(mode="after")
     def _cuts_fit(self) -> Self:
-        if bool(self.levels) != bool(self.cuts):
+        if bool(self.levels) != bool(self.cuts or self.cuts_from):
             raise ValueError("levels and cuts go together: name the levels, and give each grade's cuts")
         if len(set(self.levels)) < len(self.levels):
             raise ValueError("two levels have the same name")
-        for grade, cuts in self.cuts.items():
+        for grade, cuts in chain(self.cuts.items(), *(new.items() for new in self.cuts_from.values())):
             if len(cuts) != len(self.levels) - 1 or any(x >= y for x, y in pairwise(cuts)):
                 raise ValueError(
                     f"grade {grade} needs {len(self.levels) - 1} rising cuts, one fewer than levels"
@@ -54,6 +56,13 @@ class Scale(Settings):
             if not all(self._range[0] < cut <= self._range[1] for cut in cuts):
                 raise ValueError(f"a cut of grade {grade} leaves a level outside the scale's min and max")
         return self
+
+    def in_wave(self, wave: str, waves: Sequence[str]) -> Self:
+        """Returns the scale with the cuts that hold in `wave`. `waves` is the order of all waves."""
+        cuts = dict(self.cuts)
+        for start in waves[: waves.index(wave) + 1]:
+            cuts |= self.cuts_from.get(start, {})
+        return self.model_copy(update={"cuts": cuts, "cuts_from": {}})
 
     def check_grades(self, grades: Iterable[str]) -> None:
         if self.levels and (missing := [grade for grade in grades if grade not in self.cuts]):

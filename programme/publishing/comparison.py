@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from irt.files.text import listing
-from irt.results.differences import differ, differences
+from irt.results.differences import differ
 from irt.results.tables import TABLES
 from programme.programme import Programme
 from programme.store.releases import Release, Standing
@@ -28,7 +28,7 @@ def compare(programme: Programme, standing: Standing, old: int | None, new: int 
     release = candidate if candidate and new in (None, candidate.number) else standing.release(new)
     old = release.step.parent if old is None else standing.release(old).number
     before, after = (programme.store.releases.edition(release.subject, n) for n in (old, release.number))
-    students = TABLES["differences"].shaped(differences(before, after))
+    students = TABLES["differences"].of(programme.as_of(release).summary(after, old))
     notes = [
         f"Release {release.number} of {release.subject} ({release.step.purpose}) "
         f"{f'against release {old}' if old else 'is the first'}."

@@ -9,7 +9,8 @@ from irt.inference.result import Fit
 from irt.linking.job import by_name
 from irt.linking.screening import Anchors
 from irt.report import Report, convergence_tables
-from irt.results.of_release import Summary, scoped_gates, stacked
+from irt.results.of_release import scoped_gates
+from irt.results.summary import Summary, stacked
 from irt.results.tables import TABLES
 from programme.intake.catalogue import DEFAULT_SUBJECT
 from programme.programme import Programme

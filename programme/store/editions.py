@@ -18,7 +18,7 @@ _OF_ITEM = ("item_id", "model", "slope", "c", "d", "e", "n")
 _OF_GATE = ("gate", "value", "limit", "verdict", "detail", *Scope._fields, "stage", "waiver")
 # The tables that `Calibration.tables` and `ScoredWave.tables` hold, by their key.
 _FURTHER_TABLES = {
-    "calibration_id": "anchors diagnostics attempts dif intervals plausible_values predictive",
+    "calibration_id": "anchors diagnostics attempts dif intervals predictive",
     "result_id": "scores set_aside conversions",
 }
 _MOST_ROWS_KEPT = 20_000

@@ -169,6 +169,7 @@ CREATE TABLE dif (
     flagged        BOOLEAN
 );
 
+-- Only the draws of formats 1 and 2 are here. Plausible values are now drawn when a release is made.
 CREATE TABLE plausible_values (
     calibration_id VARCHAR NOT NULL,
     student_id     VARCHAR NOT NULL,

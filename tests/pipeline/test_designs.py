@@ -289,9 +289,9 @@ def test_attributes_are_checked_for_dif_and_plausible_values_are_drawn(new_schoo
         in school.table("gates").query("gate == 'dif' and verdict == 'warn'")["detail"].item()
     )
     draws = school.table("plausible_values").pivot(index="student_id", columns="draw", values="theta")
-    assert draws.shape == (250, 5)
+    assert draws.shape == (251, 5)
     assert draws.to_numpy().std() == pytest.approx(1, abs=0.1)
-    assert np.corrcoef(draws.mean(axis=1), theta)[0, 1] > 0.8
+    assert np.corrcoef(draws.loc[frame["student_id"]].mean(axis=1), theta)[0, 1] > 0.8
     predictive = school.table("predictive").groupby("statistic")
     assert set(predictive.get_group("student")["student_id"]) == set(frame["student_id"])
     assert predictive.get_group("proportion")["p"].between(0.1, 0.9).all()

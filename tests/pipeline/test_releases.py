@@ -27,8 +27,8 @@ def test_fifty_late_students_change_nobody_elses_score(older_school, forbid):
     assert (
         after.loc["late-" + twins["student_id"]].to_numpy() == before.loc[twins["student_id"]].to_numpy()
     ).all()
-    for name in ("items.csv", "groups.csv", "trend.csv"):
-        assert (school.release(3) / name).read_bytes() == (school.release(2) / name).read_bytes()
+    assert (school.release(3) / "items.csv").read_bytes() == (school.release(2) / "items.csv").read_bytes()
+    assert school.table("groups")["n"].tolist() == [300, 250]
     assert school.table("differences")["change"].tolist() == ["added"] * 50
     assert school.table("gates").query("gate == 'trend'")["wave"].tolist() == ["2025"]
 
@@ -36,7 +36,8 @@ def test_fifty_late_students_change_nobody_elses_score(older_school, forbid):
         "withdraw", "late.csv", "--reason", "another school's"
     )
     school.do("run")
-    assert (school.release(4) / "scores.csv").read_bytes() == (school.release(2) / "scores.csv").read_bytes()
+    for name in ("scores.csv", "groups.csv", "trend.csv"):
+        assert (school.release(4) / name).read_bytes() == (school.release(2) / name).read_bytes()
     assert school.table("differences")["change"].tolist() == ["removed"] * 50
 
 
