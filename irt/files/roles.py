@@ -91,7 +91,11 @@ def unclaimed(table: Table, rules: Reading) -> list[str]:
     names = [name for name in table.columns if keyword(name) not in taken]
     if not rules.answers:
         return names
-    return [name for name in names if any(matched(pattern, name) is not None for pattern in rules.answers)]
+    # A slash in a header is no folder.
+    patterns = [pattern.replace("/", "\0") for pattern in rules.answers]
+    return [
+        name for name in names if any(matched(own, name.replace("/", "\0")) is not None for own in patterns)
+    ]
 
 
 def left_out(table: Table, rules: Reading) -> list[str]:

@@ -47,18 +47,17 @@ def read_workbook(path: Path, expect: Collection[str], layout: Layout) -> Table:
         name: [list(map(cell_text, row)) for row in islice(_rows(own), ROWS_SEARCHED)]
         for name, own in sheets.items()
     }
-    headers = {
-        name: find_header(
-            top, expect, layout.header or _merged_rows(path, sheets[name], find_header(top, expect))
-        )
-        for name, top in tops.items()
-        if any(map(any, top))
-    }
+    likeliest = {name: find_header(top, expect) for name, top in tops.items() if any(map(any, top))}
     hidden = [sheet.name for sheet in listed if sheet.visible != SheetVisibleEnum.Visible]
-    chosen = _chosen(path.name, headers, hidden, layout)
+    chosen = _chosen(path.name, likeliest, hidden, layout)
     tables, notes = {}, []
     for name in chosen:
-        header, where = headers[name], f"{path.name}, sheet {name}" if len(chosen) > 1 else path.name
+        where = f"{path.name}, sheet {name}" if len(chosen) > 1 else path.name
+        header = find_header(
+            tops[name], expect, layout.header or _merged_rows(path, sheets[name], likeliest[name])
+        )
+        if not header.filled:
+            raise InputError(f"{where}: the row that `header:` names is empty.")
         notes += notes_on_rows_above(where, tops[name], header, layout)
         rows = islice(_rows(sheets[name], unsaved.get(name, {})), header.rows[-1], None)
         table = read_rows(where, header.titles, rows, header.rows[-1] + 1, layout)
@@ -66,7 +65,7 @@ def read_workbook(path: Path, expect: Collection[str], layout: Layout) -> Table:
         tables[name] = replace(
             table, labels={role: Column.constant(text, len(table)) for role, text in labels.items()}
         )
-    empty = sheets.keys() - headers.keys()
+    empty = sheets.keys() - likeliest.keys()
     if unread := [sheet.name for sheet in listed if sheet.name not in {*chosen, *empty}]:
         notes.append(f"Left out the sheets {listing(unread, 30)}.")
     return _stacked(path.name, tables).noting(*dict.fromkeys(notes))
@@ -96,7 +95,7 @@ def _merged_rows(path: Path, sheet: CalamineSheet, header: Header) -> tuple[int,
 
 
 def _chosen(name: str, headers: dict[str, Header], hidden: Collection[str], layout: Layout) -> list[str]:
-    """Returns the sheets to read. Another sheet that is headed like them may hold students, so it stops."""
+    """Returns the sheets to read. Another with a table of like width may hold students, so it stops."""
     named = [sheet for sheet in headers if _labels(layout.sheet, sheet) is not None]
     if not headers or (layout.sheet and not named):
         wanted = f"no table on a sheet {listing(layout.sheet)}. Its sheets are {listing(headers)}"
@@ -104,9 +103,11 @@ def _chosen(name: str, headers: dict[str, Header], hidden: Collection[str], layo
     best = max(
         named or headers, key=lambda sheet: (sheet not in hidden, headers[sheet].known, headers[sheet].filled)
     )
-    if not headers[best].filled:
-        raise InputError(f"{name}, sheet {best}: the row that `header:` names is empty.")
-    tables = [sheet for sheet, own in headers.items() if own.filled and 2 * own.known >= headers[best].known]
+    tables = [
+        sheet
+        for sheet, own in headers.items()
+        if 2 * own.known > headers[best].known or 2 * own.filled >= headers[best].filled
+    ]
     chosen = [sheet for sheet in named if sheet in tables] or [best]
     if unread := [sheet for sheet in tables if sheet not in chosen]:
         alike = [
@@ -117,7 +118,9 @@ def _chosen(name: str, headers: dict[str, Header], hidden: Collection[str], layo
         finding = f"{name} has a table on several sheets, and {listing(unread)} would not be read."
         patterns = tuple(dict.fromkeys(name_pattern(sheet, ("grade", "class"))[0] for sheet in alike))
         if not layout.sheet and len(alike) > 1:
-            raise Unsettled(f"{finding} They may hold more students.", sheet=patterns)
+            others = tuple(sheet for sheet in tables if sheet not in alike)
+            skipped = {"skip_sheets": others} if others else {}
+            raise Unsettled(f"{finding} They may hold more students.", sheet=patterns, **skipped)
         advice = f" To read them, set {yaml_lines(sheet=patterns)}." if len(alike) > 1 else ""
         raise Unsettled(f"{finding}{advice} They may be meant to be left out.", skip_sheets=tuple(unread))
     return chosen
@@ -134,7 +137,7 @@ def _stacked(name: str, tables: dict[str, Table]) -> Table:
             raise InputError(
                 f"{name}: the sheets {sheet} and {other} differ in the columns {quoted(sorted(differing))}. "
                 "If they are different papers, take their grade, subject or form from their names with "
-                "`sheet:`."
+                "`sheet:`. If one holds nothing to score, list it under `skip_sheets:`."
             )
 
     def joined(parts: list[dict[str, Column]]) -> dict[str, Column]:

@@ -7,19 +7,17 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from irt.errors import InputError
-from irt.files.answers import LABELS, Answers
+from irt.files.answers import Answers
 from irt.files.gathering import gather
-from irt.files.layout import DESCRIBING, Layout, yaml_lines
-from irt.files.limits import require_size, require_within
+from irt.files.layout import DESCRIBING, yaml_lines
+from irt.files.limits import require_within
+from irt.files.numbering import numbered
 from irt.files.reading import Reading
-from irt.files.roles import missing_role, read_responses, require_column, unclaimed
-from irt.files.table import Column, Source, Table
+from irt.files.roles import read_responses, require_column, unclaimed
+from irt.files.table import Source, Table
 from irt.files.text import canonical, fold, keyword, listing, points
-from irt.files.usual import COUNTS
 from irt.labels import natural_key, natural_sorted
 from irt.marking.booklets import find_booklets
 from irt.marking.coding import miscoded_sheets
@@ -93,9 +91,9 @@ def read_dataset(
         notes.append(f"{proposal.finding} It was read with {yaml_lines(**proposal.settings)}.")
     for role, name in rules.columns.items():
         require_column(responses, name, role)
-    notes += responses.notes
     if "student_id" not in responses.roles:
-        responses = _numbered(responses, rules, {*map(fold, item_ids)}, notes)
+        responses = numbered(responses, rules, {*map(fold, item_ids)}, not isinstance(source, pd.DataFrame))
+    notes += responses.notes
     answers = _gather(responses, rules, table, known, notes)
     entries = _entries(answers, rules, table, known, notes, responses.marks)
     deliveries = [Delivery(answers)]
@@ -138,48 +136,6 @@ def read_dataset(
     if not dataset.students["calibrated"].any():
         raise InputError(f"{answers.source} holds no answers to any item that counts.")
     return dataset
-
-
-def _numbered(table: Table, rules: Reading, item_ids: set[str], notes: list[str]) -> Table:
-    """Without ids a student is known by their place, so an empty row keeps its number."""
-    if table.long:
-        raise InputError(f"{table.name} is a long file, but {missing_role(table, 'student_id')}")
-    notes.append("There is no student_id column, so the students are numbered from 1.")
-    counts = [
-        name for name in unclaimed(table, rules) if keyword(name) in COUNTS and fold(name) not in item_ids
-    ]
-    empty = [row for row in table.empty_rows if row < table.rows[-1] or table.name == "the frame"]
-    if counts:
-        table = _repeated(table, counts[0], notes)
-        numbers = np.arange(len(table))
-    else:
-        every = np.union1d(table.rows, np.array(empty, int))
-        if empty and not table.roles.keys() & LABELS:
-            notes.append(f"The empty rows {listing(empty)} count as students without answers.")
-            table, filled = (
-                table.take(np.searchsorted(table.rows, every).clip(max=len(table) - 1)),
-                np.isin(every, table.rows),
-            )
-            blanked = {
-                name: Column.of(pc.if_else(filled, own.texts(), "")) for name, own in table.columns.items()
-            }
-            table = replace(table, rows=every, columns=blanked)
-        numbers = np.searchsorted(every, table.rows)
-    return replace(table, labels=table.labels | {"student_id": Column.of(pa.array(numbers + 1))})
-
-
-def _repeated(table: Table, column: str, notes: list[str]) -> Table:
-    """Turns patterns of answers with their counts into a row for each student."""
-    codes, texts = table.columns[column]
-    counts = np.array([points(canonical(text)) for text in texts.to_pylist()], float)[codes]
-    if (odd := ~(counts >= 0) | (counts % 1 > 0)).any():
-        raise table.error(
-            table.rows[odd.argmax()], f"column {column} counts students, so it needs a whole number."
-        )
-    require_size(table.name, int(counts.sum()), table.header, Layout())
-    notes.append(f"Each row stands for as many students as column {column} says, {counts.sum():,.0f} in all.")
-    others = {name: own for name, own in table.columns.items() if name != column}
-    return replace(table, columns=others).take(np.repeat(np.arange(len(table)), counts.astype(int)))
 
 
 def _gather(

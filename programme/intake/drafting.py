@@ -77,6 +77,8 @@ class Draft:
         cells = {item_id: item.cells for (_, item_id), item in self.items.items()}
         if graded := [name for name, own in cells.items() if own.get("scores", "0 1") != "0 1"]:
             yield f"Check that the values of {listing(graded)} are points, and that `scores` lists them all."
+        if circled := listing([name for name, own in cells.items() if own.get("key") == RIGHT], 4):
+            yield f"{RIGHT} was taken to mean right in {circled}. If it is an option, correct the keys."
         unclear = {
             item_id: item.values
             for (_, item_id), item in self.items.items()
