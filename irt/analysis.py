@@ -90,6 +90,8 @@ def fit(
     blanks = sum(test.categories.size - sum(test.answered.values()) for test in dataset.groups.values())
     if blanks and rules.blank is None:
         log.info("%d blanks count as not presented, not as wrong. The option `blank` changes that.", blanks)
+    if any("weight" in group.personal for group in dataset.marked):
+        log.warning("A fit uses no weights. A programme's groups and results do.")
     label = None if reference is None else str(reference)
     if label and fixed and fixed.keys() & set(dataset.responses.item_ids):
         log.warning("The fixed items set the scale, so group %s is not held at N(0, 1).", label)

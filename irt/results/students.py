@@ -50,7 +50,8 @@ def describe_group(
         items: The item versions that scored it.
         fitted: Its distribution in its calibration, if it was calibrated.
     """
-    scores = scores.iloc[pd.Index(scores["student_id"]).get_indexer(group.students["student_id"])]
+    rows = pd.Series(scores.index, scores["student_id"]).loc[group.students["student_id"]]
+    scores = scores.loc[rows]
     responses, weights = group.scoring.of_items(items.keys()), group.weights
     presented = np.count_nonzero(responses.categories != MISSING, axis=1)
     best = np.count_nonzero(responses.categories == [item.categories - 1 for item in responses.items], axis=1)
