@@ -91,8 +91,8 @@ def update_subject(folder: str, order: Order) -> Situation:
     settle(programme, subject)
     if in_flow():
         announce_history(programme, subject)
-    if damaged := damage(programme, subject):
-        raise InputError(damaged)
+    if problem := order.refusal or damage(programme, subject):
+        raise InputError(problem)
     held = programme.store.releases.standing(subject).held
     if held and not order.resume:
         return rolled_back(programme, subject)

@@ -3,19 +3,20 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from irt.errors import InputError, all_of, noting
+from irt.errors import InputError
 from irt.files.answers import Answers
 from irt.files.layout import codec_name
 from irt.files.text import fold, label
 from programme.bank import with_starting_bank
-from programme.hashing import file_hash
-from programme.inbox import Incoming, inbox_files, refusal_remembered, stamp
+from programme.inbox import Incoming, inbox_files, ready_waves, refusal_remembered, unread
 from programme.intake import Delivery, read_delivery
 from programme.programme import Programme
+from programme.queries import queried
+from programme.refusals import Refusal, as_one, held_subjects, possible_subjects, without
 from programme.request import Order, Request
 from programme.store.deliveries import Arrivals, Receipt, Sighting
 from programme.waves import MarkedWave, mark_wave
@@ -30,36 +31,53 @@ def ingest(programme: Programme, request: Request) -> list[Order]:
 
 
 def _ingest(programme: Programme, request: Request) -> list[Order]:
-    arrivals = read_files(programme, request)
-    for _ in trial_waves(programme, arrivals):
-        pass
-    receipts = [*programme.store.deliveries.receipts(), *(receipt for receipt, _ in arrivals.deliveries)]
+    arrivals, refusals = read_files(programme, request)
+    if all(refusal.subjects for refusal in refusals):
+        for _ in trial_waves(programme, arrivals, refusals):
+            pass
+    stored, new = programme.store.deliveries.receipts(), [receipt for receipt, _ in arrivals.deliveries]
+    held = held_subjects(refusals, new)
+    free = {subject for receipt in (*stored, *new) for subject in receipt.subjects} - held
+    if request.subject:
+        free &= {label(request.subject)}
+    if refusals and (request.recalibrate or not free or not all(own.subjects for own in refusals)):
+        raise as_one(refusals)
+    arrivals = without(arrivals, held, stored)
+    receipts = [*stored, *(receipt for receipt, _ in arrivals.deliveries)]
     orders = request.orders(receipts, {sighting.delivery_id for sighting in arrivals.sightings})
     if arrivals.sightings:
         programme.store.deliveries.add(arrivals)
-    return orders
+    causes = {subject: [own for own in refusals if subject in own.subjects] or refusals for subject in held}
+    waiting = [Order(subject, None, False, str(as_one(causes[subject]))) for subject in sorted(held)]
+    return [*(order for order in orders if order.subject not in held), *waiting]
 
 
-def read_files(programme: Programme, request: Request) -> Arrivals:
-    """Reads what the store does not hold yet, and writes nothing. One error lists every file's problems."""
+def read_files(programme: Programme, request: Request) -> tuple[Arrivals, list[Refusal]]:
+    """Reads what the store does not hold yet, and writes nothing. It goes on after a file that is refused."""
     if request.encoding:
         programme.rules = programme.rules.model_copy(update={"encoding": codec_name(request.encoding)})
-    reader = _Reader(programme, request)
-    files, wave = dict.fromkeys(map(Path, request.files)), request.wave
-    names = Counter(path.name for path in files)
-    given = [Incoming(p, p.name if names[p.name] == 1 else p.as_posix(), wave and label(wave)) for p in files]
-    if wave and not given:
+    if request.wave and not request.files:
         raise InputError("--wave names the wave of the files that you give. In the inbox, the folder does.")
-    if request.grade and not given:
+    if request.grade and not request.files:
         raise InputError("--grade names the grade of the files that you give. For the inbox, use `sources:`.")
-    problems: list[InputError] = []
-    for incoming in given or inbox_files(programme):
-        with noting(problems):
-            reader.read(incoming) if given else reader.read_from_inbox(incoming)
-    if problems:
-        raise all_of(problems)
+    reader, rules, wave = _Reader(programme, request), programme.rules, request.wave and label(request.wave)
+    if request.files:
+        queries, ready = [name for name in rules.databases if name in request.files], None
+        paths = dict.fromkeys(Path(file) for file in request.files if file not in queries)
+        names = Counter(path.name for path in paths)
+        incomings = [Incoming(p, p.name if names[p.name] == 1 else p.as_posix(), wave) for p in paths]
+    else:
+        incomings, ready = inbox_files(programme), ready_waves(programme)
+        queries = rules.databases if ready else []
+    for name in queries:
+        with reader.refusing(Incoming(None, name, wave)):
+            parts = queried(name, rules, wave, ready)
+            incomings += parts if request.files else unread(programme, parts)
+    for incoming in incomings:
+        with reader.refusing(incoming):
+            reader.read(incoming) if request.files else reader.read_from_inbox(incoming)
     _check_labels(programme, reader.active)
-    return reader.arrivals
+    return reader.arrivals, reader.refusals
 
 
 class _Reader:
@@ -70,14 +88,22 @@ class _Reader:
         self.seen = programme.store.deliveries.sightings()
         self.arrival = max((receipt.arrival for receipt in self.receipts.values()), default=0) + 1
         self.arrivals = Arrivals([], [], [])
+        self.refusals: list[Refusal] = []
 
     @property
     def active(self) -> list[Receipt]:
         return [r for r in self.receipts.values() if not r.withdrawn and r.id not in self.arrivals.replaced]
 
+    @contextmanager
+    def refusing(self, incoming: Incoming) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.refusals.append(Refusal(error, possible_subjects(self.programme, incoming, self.subject)))
+
     def read_from_inbox(self, incoming: Incoming) -> None:
-        seen, now = self.seen.get(incoming.name), stamp(incoming.path)
-        if seen and seen.sha256 == file_hash(incoming.path):
+        seen, now = self.seen.get(incoming.name), incoming.stamp()
+        if seen and seen.sha256 == incoming.sha256():
             self.arrivals.sightings.append(seen._replace(stamp=now))
             return
         earlier = self.receipts[seen.delivery_id] if seen else None
@@ -86,32 +112,26 @@ class _Reader:
 
     def read(self, incoming: Incoming, overwritten: Receipt | None = None) -> None:
         log.info("Reading %s", incoming.name)
-        before = stamp(incoming.path)
+        before = incoming.stamp()
         answers = read_delivery(
-            incoming.path,
+            incoming.source,
             self.programme.rules,
             self.programme.catalogue,
             incoming.wave,
             grade=self.grade,
             subject=self.subject,
+            name=incoming.title,
         )
         answers = replace(answers, source=incoming.name)
-        sha256, digest = file_hash(incoming.path), answers.digest()
-        if stamp(incoming.path) != before:
+        sha256, digest = incoming.sha256(), answers.digest()
+        if incoming.stamp() != before:
             raise InputError(f"{incoming.name} changed while it was read. Run again once it is complete.")
         if receipt := self._twin(digest):
             log.info("%s holds the same answers as %s, which is taken already", incoming.name, receipt.file)
         else:
             number = max(self.receipts, default=0) + 1
-            facts = (
-                incoming.name,
-                sha256,
-                digest,
-                self.correction,
-                list(answers.columns),
-                answers.rows_by_wave,
-            )
-            receipt = self.receipts[number] = Receipt(number, self.arrival, *facts)
+            facts = (incoming.name, sha256, digest, self.correction, list(answers.columns))
+            receipt = self.receipts[number] = Receipt(number, self.arrival, *facts, answers.rows_by_wave)
             self.arrivals.deliveries.append((receipt, answers))
         if overwritten and overwritten != receipt:
             self._overwrite(overwritten, answers, incoming)
@@ -158,9 +178,12 @@ def _check_labels(programme: Programme, receipts: Iterable[Receipt]) -> None:
                 raise InputError(f"The {kind} {other} and {text} differ only in case. Spell them alike.")
 
 
-def trial_waves(programme: Programme, arrivals: Arrivals, also_stored: bool = False) -> Iterator[MarkedWave]:
-    """Each wave that the arrivals touch, marked together with what the store holds of it.
+def trial_waves(
+    programme: Programme, arrivals: Arrivals, refusals: list[Refusal], also_stored: bool = False
+) -> Iterator[MarkedWave]:
+    """Yields each wave that the arrivals touch, marked together with what the store holds of it.
 
+    A wave that cannot be marked is added to `refusals`.
     `also_stored` includes the waves of files that were read again and found to be stored already.
     """
     receipts = [receipt for receipt, _ in arrivals.deliveries]
@@ -168,7 +191,6 @@ def trial_waves(programme: Programme, arrivals: Arrivals, also_stored: bool = Fa
         read = {sighting.delivery_id for sighting in arrivals.sightings}
         receipts += [receipt for receipt in programme.store.deliveries.receipts() if receipt.id in read]
     touched = {key for receipt in receipts for key in receipt.rows}
-    problems: list[InputError] = []
     for subject in sorted({subject for subject, _ in touched}):
         live = with_starting_bank(programme, programme.store.releases.live_edition(subject))
         stored = programme.receipts(subject)
@@ -180,8 +202,8 @@ def trial_waves(programme: Programme, arrivals: Arrivals, also_stored: bool = Fa
                 for receipt, answers in arrivals.deliveries
                 if (subject, wave) in receipt.rows
             ]
-            with noting(problems):
+            try:
                 tried.append(mark_wave(wave, deliveries, programme.rules, programme.catalogue, live, tried))
+            except InputError as error:
+                refusals.append(Refusal(error, frozenset([subject])))
         yield from tried
-    if problems:
-        raise all_of(problems)

@@ -73,7 +73,7 @@ class Programme:
 
     @cached_property
     def documents(self) -> dict[str, bytes]:
-        paths = [self.folder / name for name in (RULES_FILE, "items.csv", "forms.csv")]
+        paths = [self.folder / name for name in (RULES_FILE, "items.csv", "forms.csv", "roster.csv")]
         return {path.name: path.read_bytes() for path in paths if path.exists()}
 
     @cached_property

@@ -14,6 +14,8 @@ class Order(NamedTuple):
     recalibrate: str | None
     resume: bool
     """Whether to go on after a rollback."""
+    refusal: str = ""
+    """Why the subject is held up, if a file that may belong to it was refused."""
 
 
 class Request(NamedTuple):

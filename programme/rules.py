@@ -102,6 +102,11 @@ class Rules(Reading):
             seed=self.seed,
         )
 
+    @property
+    def databases(self) -> list[str]:
+        """The names of the sources that are queries on a database."""
+        return [name for name, layout in self.sources.items() if layout.database]
+
     def wave_order(self, waves: Iterable[str]) -> list[str]:
         return _in_order(waves, self.waves, "wave")
 

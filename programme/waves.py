@@ -133,7 +133,12 @@ def remark(
     roles = {item_id: "field-test" for group in groups.values() for item_id in group.field_test}
     settled = {grade: group.settled for grade, group in groups.items()}
     catalogue = catalogue.with_roles(subject, roles)
-    return assemble(deliveries, rules, catalogue, subject, wave, settled=settled, earlier=earlier or {})
+    marked = assemble(deliveries, rules, catalogue, subject, wave, settled=settled, earlier=earlier or {})
+    about = catalogue.roster.about
+    described = {
+        grade: own.described(about(own.students["student_id"], wave)) for grade, own in marked.groups.items()
+    }
+    return marked._replace(groups=described)
 
 
 def mark_wave(

@@ -137,7 +137,7 @@ def sql(
     """Query the answers, the scores, the bank or any published table, and print the result as CSV."""
     from irt.files.writer import csv_lines
     from programme.programme import Programme
-    from programme.query import run_query
+    from programme.views import run_query
 
     for place, part in enumerate(run_query(Programme.open(folder), query)):
         rows = part if place else part.columns.to_frame().T

@@ -104,6 +104,7 @@ def check(
     from programme.ingest import read_files, trial_waves
     from programme.intake.deliveries import describe
     from programme.programme import Programme
+    from programme.refusals import as_one
     from programme.request import Request
 
     programme = Programme.open(folder)
@@ -111,9 +112,11 @@ def check(
     request = Request(
         tuple(map(str, files)), wave, correction, subject=subject, encoding=encoding, grade=grade
     )
-    arrivals = read_files(programme, request)
+    arrivals, refusals = read_files(programme, request)
+    if refusals:
+        raise as_one(refusals)
     _print_report([line for _, answers in arrivals.deliveries for line in describe(answers)])
-    for work in trial_waves(programme, arrivals, also_stored=True):
+    for work in trial_waves(programme, arrivals, refusals, also_stored=True):
         gates = work.checked().gates
         sizes = ", ".join(
             f"grade {grade} has {len(group):,} students" for grade, group in work.groups.items()
@@ -124,6 +127,8 @@ def check(
                 print(f"  {gate.verdict:5}  {gate.name}  {gate.detail}")
         print(f"  {sum(gate.verdict == 'pass' for gate in gates)} checks passed.")
         blocks += blocking(gates)
+    if refusals:
+        raise as_one(refusals)
     if blocks:
         names = ", ".join(dict.fromkeys(gate.name for gate in blocks))
         raise Blocked(f"`vertiscale run` would stop at {names}. Nothing was stored.", blocks)

@@ -44,6 +44,10 @@ def read_table(
     if isinstance(source, pd.DataFrame):
         return read_frame(source, name or "the frame", layout)
     path, keywords = Path(source), _keywords(frozenset(expect))
+    if layout.query:
+        from irt.files.database import read_query  # SQLAlchemy is slow to import.
+
+        return read_frame(read_query(path.name, layout, path), path.name, layout)
     try:
         require_within(path.name, path.stat().st_size, "bytes")
         if path.suffix.lower() in WORKBOOKS:

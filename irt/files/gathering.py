@@ -51,7 +51,7 @@ def gather(table: Table, columns: Sequence[str], rules: Reading, **defaults: str
     ]
     table.require_saved([*columns, *table.roles.values(), *attributes])
     found = {
-        role: _labels(table, role, rules)
+        role: checked_labels(table, role, rules)
         for role in (*LABELS, *DESCRIBING)
         if role in table.roles or role in table.labels
     }
@@ -81,7 +81,7 @@ def gather(table: Table, columns: Sequence[str], rules: Reading, **defaults: str
     )
 
 
-def _labels(table: Table, role: str, rules: Reading) -> Column:
+def checked_labels(table: Table, role: str, rules: Reading) -> Column:
     """A column comes before a label from the name of the file or the sheet."""
     name = table.roles.get(role)
     column = (table.columns[name] if name else table.labels[role]).rewritten(label, NUMBER_WITH_POINT)
@@ -123,7 +123,7 @@ def _pivot(
     table: Table, labels: dict[str, Column], rules: Reading
 ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...], tuple[str, ...], np.ndarray, np.ndarray]:
     sitting, students = _numbered(labels.values())
-    ids = _labels(table, "item_id", rules)
+    ids = checked_labels(table, "item_id", rules)
     used = pa.array(ids.codes).unique().to_numpy()
     places = np.zeros(len(ids.values), ids.codes.dtype)
     places[used] = np.arange(len(used))

@@ -57,6 +57,22 @@ class Layout(Settings):
     """The value of each role that the file has no column for."""
     aliases: dict[str, str] = Field(default_factory=dict)
     """Other spellings of labels, each with the spelling to use."""
+    query: str | None = None
+    """A SQL query whose result is the table. Without a `database` it runs on the file, which is SQLite."""
+    database: str | None = None
+    """The URL of a database, without a password."""
+    password_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    """The name of the environment variable that holds the database's password."""
+
+    @field_validator("database")
+    @classmethod
+    def _without_password(cls, url: str | None) -> str | None:
+        if url and re.search(r"://[^/]*:.*@|pass(w(or)?d)?(=|%3D)|pwd(=|%3D)", url, re.IGNORECASE):
+            raise ValueError(
+                "it holds a password, which would be stored and published with the rules. Put that in an "
+                "environment variable, and name the variable with `password_env`"
+            )
+        return url
 
     @field_validator("columns", "labels")
     @classmethod

@@ -1,7 +1,7 @@
-"""A programme's items.csv and forms.csv together: what each column of a paper holds."""
+"""A programme's own tables: what each column of a paper holds, and who the students are."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -14,6 +14,7 @@ from irt.marking.item_table import FIELDS, ItemTable, read_item_table
 from irt.marking.sittings import require_one_spelling
 from programme.hashing import digest
 from programme.intake.forms import Forms, read_forms
+from programme.intake.roster import ROSTER_FILE, Roster
 
 ITEMS_FILE, FORMS_FILE = "items.csv", "forms.csv"
 DEFAULT_SUBJECT = "main"
@@ -23,6 +24,7 @@ DEFAULT_SUBJECT = "main"
 class Catalogue:
     items: ItemTable
     forms: Forms
+    roster: Roster = field(default_factory=Roster)
 
     @cached_property
     def column_names(self) -> frozenset[str]:
@@ -83,4 +85,5 @@ def read_catalogue(folder: Path, rules: Reading | None = None) -> Catalogue:
             f"`vertiscale init {folder} --from FILE`."
         )
     require_one_spelling(f"subject of {ITEMS_FILE}", [entry.subject for entry in items.entries])
-    return Catalogue(items, forms)
+    roster = folder / ROSTER_FILE
+    return Catalogue(items, forms, Roster(roster.read_bytes() if roster.exists() else b"", rules))

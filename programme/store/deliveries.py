@@ -24,6 +24,10 @@ class Receipt(NamedTuple):
     """By subject and wave."""
     withdrawn: bool = False
 
+    @property
+    def subjects(self) -> set[str]:
+        return {subject for subject, _ in self.rows}
+
 
 class Sighting(NamedTuple):
     """A file that was read, and the delivery that holds its answers."""

@@ -62,7 +62,7 @@ def test_the_manifest_traces_every_file_and_number(second_year):
 def test_with_nothing_new_a_run_reads_fits_and_changes_nothing(school, forbid, last_run):
     school.do("run")  # The copy's files are hashed once, since their times differ.
     before = school.live(), file_hash(school.folder / "store.duckdb")
-    for name in ("programme.ingest.read_delivery", "programme.ingest.file_hash", "programme.waves.assemble"):
+    for name in ("programme.ingest.read_delivery", "programme.inbox.file_hash", "programme.waves.assemble"):
         forbid(name)
     assert "Nothing new" in school.do("run", "--scheduled")
     assert last_run().state_name == "Idle"
