@@ -1,9 +1,10 @@
 """The cost of report.html and of students' pages, beside that of the run which they belong to.
 
-python benchmarks/report_cost.py [report] [pages]
+python -m benchmarks.report_cost [report] [pages] [schools]
 
 `vertiscale run` and `vertiscale cards` are timed as whole commands. The report is made again from the
-store, so its time includes reading tables that a run already holds.
+store, so its time includes reading tables that a run already holds. `schools` fits nothing: it times the
+pages and workbooks of simulated scores, once their tables are made.
 """
 
 import resource
@@ -24,6 +25,7 @@ from irt.simulation import Simulation, simulate
 from programme.programme import Programme
 from programme.publishing.reports import release_report
 from programme.rules import RULES_FILE, rules_text
+from tests.report.shapes import Shape, report_of, schools_of
 
 
 def clocks() -> np.ndarray:
@@ -90,7 +92,18 @@ def pages(folder: Path) -> None:
     timed("in Japanese, 1 a file", command("cards", folder, "--language", "ja", "--per-file", 1), run)
 
 
+def schools(folder: Path, count: int = 100) -> None:
+    places = tuple((f"School {school}", name) for school in range(count) for name in "ABCD")
+    sizes = {(wave, str(grade)): 100 * count for wave in ("2024", "2025") for grade in range(1, 6)}
+    report = report_of(Shape(sizes, places=places))
+    scores = report.scores.assign(name="Student " + report.scores["student_id"])
+    print(f"{count} schools of 500 students in 20 classes")
+    reports = schools_of(scores, report.scale)
+    timed("pages and workbooks", lambda: reports.write(folder))
+    timed("the pages alone, again", lambda: [reports.page(school) for school in reports.schools])
+
+
 if __name__ == "__main__":
-    for case in sys.argv[1:] or ("report", "pages"):
+    for case in sys.argv[1:] or ("report", "pages", "schools"):
         with TemporaryDirectory() as scratch:
-            {"report": report, "pages": pages}[case](Path(scratch))
+            {"report": report, "pages": pages, "schools": schools}[case](Path(scratch))

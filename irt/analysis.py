@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from irt import checking, files, report, scoring
+from irt.checking.classical import item_statistics
 from irt.checking.keys import key_gates
 from irt.errors import Blocked, InputError
 from irt.files.table import Source
@@ -304,4 +305,7 @@ class Analysis:
             return report.Report(status="blocked", **parts)
         if not self.refusal:
             parts |= {"checks": self.checks, "scores": self.scores.drop(columns="wave")}
+            labels = self.dataset.students.groupby(["wave", "grade"])["group"].first()
+            tests = {labels[own.wave, own.grade]: item_statistics(own) for own in self.dataset.marked}
+            parts["item_statistics"] = pd.concat(tests, names=["grade"]).reset_index("grade")
         return report.Report.of_fit(self.calibration, findings=gates_table(self.findings), **parts)

@@ -32,8 +32,9 @@ def cluster_group(group: Group, options: ClusterOptions, folder: Path) -> Outcom
     """A grade that cannot be clustered must not hold up the others."""
     log.info("%s %s: clustering grade %s", group.subject, group.wave, group.grade)
     students = group.students[["student_id"]].assign(wave=group.wave, grade=group.grade)
+    domains = {entry.item_id: entry.domain for entry in group.entries}
     try:
-        found = cluster_responses(group.scoring, students, options)
+        found = cluster_responses(group.scoring, students, options, domains)
         report = found.write(folder, title=f"{group.subject}, wave {group.wave}, grade {group.grade}")
     except (InputError, Blocked) as error:
         return Outcome(f"{grade_name(group.grade)}: {error}", type(error))

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-STUDENT = "S2021-0002"
+STUDENT, SCHOOL = "S2021-0002", "School 1"
 
 
 def save(name: str, png: bytes) -> None:
@@ -24,7 +24,7 @@ def save(name: str, png: bytes) -> None:
 
 demo = Path(sys.argv[1]).resolve()
 with (
-    TemporaryDirectory() as cards,
+    TemporaryDirectory() as out,
     sync_playwright() as playwright,
     playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
 ):
@@ -34,6 +34,13 @@ with (
     page.add_style_tag(content=".plots { padding: 12px }")
     save("growth.png", page.locator(".plots").first.screenshot())
     vertiscale = Path(sys.executable).with_name("vertiscale")
-    subprocess.run([vertiscale, "cards", demo, STUDENT, "--out", cards], check=True)
-    page.goto((Path(cards) / f"{STUDENT}.html").as_uri())
+    subprocess.run([vertiscale, "cards", demo, STUDENT, "--out", out], check=True)
+    page.goto(next(Path(out).rglob(f"{STUDENT}.html")).as_uri())
     save("student.png", page.locator("article").screenshot())
+    subprocess.run([vertiscale, "reports", demo, "--school", SCHOOL, "--out", out], check=True)
+    page.set_viewport_size({"width": 960, "height": 800})
+    page.goto(next(Path(out).rglob(f"{SCHOOL}.html")).as_uri())
+    end = page.locator("section").nth(2).bounding_box()["y"]
+    save(
+        "school.png", page.screenshot(full_page=True, clip={"x": 0, "y": 0, "width": 960, "height": end + 12})
+    )

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from flows.cli import cluster, fit, inspection, intake, link, releases, run, serve, simulate
+from flows.cli import cluster, fit, inspection, intake, link, pages, releases, run, serve, simulate
 from irt.errors import Blocked, InputError
 
 # Typer's own tracebacks print local variables, which would include students' answers.
@@ -32,7 +32,7 @@ def vertiscale(context: typer.Context) -> None:
 
 for panel, modules in (
     ("Run a programme", (intake, run, serve)),
-    ("Inspect and manage its releases", (inspection, releases)),
+    ("Inspect and manage its releases", (inspection, pages, releases)),
     ("Analyse a file", (fit, link, cluster, simulate)),
 ):
     for module in modules:

@@ -1,9 +1,9 @@
-"""The commands that only read a programme: `status`, `explain`, `diff`, `cards` and `sql`."""
+"""The commands that only read a programme: `status`, `explain`, `diff` and `sql`."""
 
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 ReleaseNumber = Annotated[int | None, typer.Option("--release", help="By default the live one.")]
 
 
-def _open(folder: Path, subject: str | None) -> tuple["Programme", "Standing"]:
+def open_subject(folder: Path, subject: str | None) -> tuple["Programme", "Standing"]:
     from programme.programme import Programme
 
     programme = Programme.open(folder)
@@ -61,7 +61,7 @@ def explain(
     from flows.cli.terminal import print_table
     from programme.explanation import explain as explanations
 
-    programme, standing = _open(folder, subject)
+    programme, standing = open_subject(folder, subject)
     for explanation in explanations(programme, standing.release(release), student, wave):
         print(explanation.heading, *explanation.sources, "", sep="\n")
         print_table(
@@ -86,7 +86,7 @@ def diff(
     from programme.programme import disk_errors
     from programme.publishing.comparison import compare
 
-    programme, standing = _open(folder, subject)
+    programme, standing = open_subject(folder, subject)
     comparison = compare(programme, standing, old, new)
     print(*comparison.notes, sep="\n")
     for table, left in ((comparison.summary, 1), (comparison.largest, 2)):
@@ -100,34 +100,6 @@ def diff(
     if (release := comparison.release) == standing.candidate:
         approve = programme.command("approve", release.code, subject=release.subject)
         print(f"\nTo publish this content, use {approve}.")
-
-
-def cards(
-    folder: Folder,
-    students: Annotated[
-        list[str] | None, typer.Argument(metavar="[STUDENT...]", help="By default the whole wave.")
-    ] = None,
-    wave: Annotated[str | None, typer.Option(help="By default the last.")] = None,
-    out: Annotated[Path | None, typer.Option(help="By default DIR/cards/<subject>/<release>/<wave>.")] = None,
-    language: Annotated[
-        Literal["en", "ja"] | None, typer.Option(help="By default `report.language`.")
-    ] = None,
-    per_file: Annotated[
-        int | None, typer.Option(min=1, help="Pages in one file: by default 200, or 1 for named students.")
-    ] = None,
-    release: ReleaseNumber = None,
-    subject: Subject = None,
-) -> None:
-    """Write a printable page for each student."""
-    from programme.programme import disk_errors
-    from programme.publishing.cards import write_cards
-
-    programme, standing = _open(folder, subject)
-    with disk_errors():
-        paths = write_cards(
-            programme, standing.release(release), students or None, wave, out, language, per_file
-        )
-    print(f"Wrote {paths[0]}." if len(paths) == 1 else f"Wrote {len(paths):,} files in {paths[0].parent}.")
 
 
 def sql(
@@ -144,4 +116,4 @@ def sql(
         sys.stdout.write(csv_lines(rows).decode())
 
 
-COMMANDS = [status, explain, diff, cards, sql]
+COMMANDS = [status, explain, diff, sql]

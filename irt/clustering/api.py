@@ -1,7 +1,7 @@
 """From a file, a frame or marked answers to a clustering."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,18 +49,24 @@ def cluster(
         fields: The number of fields. By default it is chosen by fit.
         monotone: Whether each field's profile must rise from class to class. By default the data decide.
         seed: The seed of an unfolding. By default it is a hash of the answers.
-        items: An item table, with keys or scores.
+        items: An item table, with keys, scores or domains.
         reading: The settings of `irt.files.Reading`, such as `ignore`.
     """
     given = {"method": method, "classes": classes, "fields": fields, "monotone": monotone, "seed": seed}
     options = ClusterOptions.checked(given)
     dataset = read_dataset(data, items=items, rules=Reading.checked(reading))
     labels = [name for name in ("wave", "grade") if dataset.students[name].nunique() > 1]
-    return cluster_responses(dataset.scoring, dataset.students[["student_id", *labels]], options)
+    domains = {entry.item_id: entry.domain for group in dataset.marked for entry in group.entries}
+    return cluster_responses(dataset.scoring, dataset.students[["student_id", *labels]], options, domains)
 
 
-def cluster_responses(responses: Responses, students: pd.DataFrame, options: ClusterOptions) -> Clustering:
-    """Clusters marked `responses` under `options`. `students` names each row, and is copied to the result."""
+def cluster_responses(
+    responses: Responses, students: pd.DataFrame, options: ClusterOptions, domains: Mapping[str, str] = {}
+) -> Clustering:
+    """Clusters marked `responses` under `options`. `students` names each row, and is copied to the result.
+
+    `domains` gives the domain of each item that has one, from which the fields are named.
+    """
     # Shojima's start breaks ties between items by position, so the file's order must not reach it.
     item_ids = natural_sorted(item_id for item_id, count in responses.answered.items() if count)
     answered = (responses.categories != MISSING).any(axis=1)
@@ -83,6 +89,7 @@ def cluster_responses(responses: Responses, students: pd.DataFrame, options: Clu
         rows=np.flatnonzero(answered),
         all_item_ids=responses.item_ids,
         item_ids=item_ids,
+        domains=[domains.get(item_id, "") for item_id in item_ids],
     )
 
 

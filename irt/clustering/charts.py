@@ -53,7 +53,9 @@ def field_profiles(clustering: Clustering) -> Chart:
     places = np.arange(profiles.shape[1])
     marks: list[Mark] = []
     for field, values in profiles.iterrows():
-        marks.append(Line(places, values, colour(field - 1), f"Field {field}", dashed=field > 9))
+        marks.append(
+            Line(places, values, colour(field - 1), clustering.field_names[field - 1], dashed=field > 9)
+        )
         marks.append(Points(places, values, colour(field - 1)))
     x = Axis.of_labels(class_noun(clustering), [str(place + 1) for place in places], margin=0.2)
     graded = clustering.method == "unfolding"
@@ -77,7 +79,7 @@ def joint_map(clustering: Clustering) -> Chart:
     for number in np.unique(fields):
         x, y = unfolded.item_points[fields == number].T
         own = colour(solution.students.shape[1] + number)
-        marks.append(Points(x, y, own, f"Field {number + 1}", radius=5, hollow=True))
+        marks.append(Points(x, y, own, clustering.field_names[number], radius=5, hollow=True))
     marks += _item_labels(unfolded.item_points, clustering.item_ids)
     note = "Dots are students and rings are items. The nearer an item, the higher the expected answer."
     return _map("Students and items", marks, np.vstack([students, unfolded.item_points]), 760, note)

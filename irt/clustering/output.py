@@ -65,7 +65,9 @@ def _tables(clustering: Clustering) -> dict:
     profiles = clustering.profiles.assign(detail=clustering.profiles["field"].map(names).fillna("empty"))
     if (can_do := clustering.can_do) is None:
         return {"profiles": profiles}
-    listed = can_do.astype({"field": "str"}).groupby(["class", "status"])["field"].agg(", ".join).unstack()
+    named = can_do.assign(name=[clustering.field_names[number - 1] for number in can_do["field"]])
+    listed = named.groupby(["class", "status"])["name"].agg(", ".join).unstack()
+    listed = clustering.classes.join(listed, on="class")
     share = f"share:{charts.class_noun(clustering)} "
     profiles = profiles.rename(columns=lambda name: name.replace("class_", share))
-    return {"profiles": profiles, "can_do": listed.reset_index(), "limits": (CAN_DO, PARTLY)}
+    return {"profiles": profiles, "can_do": listed, "limits": (CAN_DO, PARTLY)}

@@ -1,5 +1,6 @@
 """A clustering with its labels: the tables that users read."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,8 @@ from irt.errors import Blocked
 from irt.gates import blocking, gates_table
 
 CAN_DO, PARTLY = 0.8, 0.5
+# A field is named after the fewest domains that hold this share of its items, if three or fewer do.
+_NAMED_SHARE, _MOST_DOMAINS = 2 / 3, 3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,6 +32,8 @@ class Clustering:
     """The rows of `roll` that have answers."""
     all_item_ids: list[str] = field(repr=False)
     item_ids: list[str] = field(repr=False)
+    domains: list[str] = field(repr=False)
+    """The domain of each of `item_ids`, or empty text."""
 
     @property
     def gates(self) -> pd.DataFrame:
@@ -74,7 +79,42 @@ class Clustering:
         found["answered"] = np.isfinite(self.scores).sum(axis=1)
         table = self.roll[["student_id"]].join(found.set_axis(self.rows))
         table["answered"] = table["answered"].fillna(0).astype(int)
-        return table.join(self.roll.drop(columns="student_id"))
+        table = table.join(self.roll.drop(columns="student_id"))
+        if solution.unfolded:
+            return table
+        members = np.eye(solution.items.shape[1])[solution.items.argmax(axis=1)]
+        answered = np.isfinite(self.scores) @ members
+        mastered = (np.nan_to_num(self.scores) @ members >= CAN_DO * answered - 1e-9) & (answered > 0)
+        chances = np.where(mastered, np.nan, self._chances.T[solution.students.argmax(axis=1)])
+        return table.join(self._study_next(chances).set_axis(self.rows))
+
+    @property
+    def _chances(self) -> np.ndarray:
+        """float[field, class]: the profiles, with NaN for a field that has no items."""
+        solution = self.passed()
+        return np.where(sizes_of(solution.items)[:, None] > 0, solution.profiles, np.nan)
+
+    @cached_property
+    def field_names(self) -> list[str]:
+        """Names each field by its items' domains. A field whose items have none is named by its number."""
+        own = self.passed().items.argmax(axis=1)
+        domains = np.array(self.domains, object)
+        fields = range(self.solution.items.shape[1])
+        names = [_named(domains[own == place].tolist()) or f"Field {place + 1}" for place in fields]
+        # Fields are numbered from the easiest, so the same name twice means two steps of one domain.
+        steps = [names[: place + 1].count(name) for place, name in enumerate(names)]
+        return [
+            f"{name} {step}" if names.count(name) > 1 else name
+            for name, step in zip(names, steps, strict=True)
+        ]
+
+    def _study_next(self, chances: np.ndarray) -> pd.DataFrame:
+        """Picks from chances[row, field] the field that is nearest to being mastered, if any is left."""
+        open_ = chances < CAN_DO
+        fields = pd.Series(np.where(open_, chances, -1).argmax(axis=1) + 1, dtype="Int64")
+        fields = fields.where(open_.any(axis=1))
+        names = fields.map(dict(enumerate(self.field_names, 1))).astype("str")
+        return pd.DataFrame({"next_field": fields, "study_next": names})
 
     @cached_property
     def items(self) -> pd.DataFrame:
@@ -89,17 +129,17 @@ class Clustering:
         """Each field's row holds each class's chance of a right answer, or its mean answer."""
         solution = self.passed()
         sizes = sizes_of(solution.items)
-        values = np.where(sizes[:, None] > 0, solution.profiles, np.nan)
-        table = pd.concat([_numbered("class", values), pd.Series(sizes, name="items")], axis=1)
+        table = pd.concat([_numbered("class", self._chances), pd.Series(sizes, name="items")], axis=1)
         table.insert(0, "field", table.index + 1)
-        return table if self.method == "unfolding" else table.join(field_indices(values))
+        table = table if solution.unfolded else table.join(field_indices(self._chances))
+        return table.assign(name=self.field_names)
 
     @cached_property
     def classes(self) -> pd.DataFrame:
         """`expected_score`, over all items, is the test reference profile."""
         solution = self.passed()
         sizes = sizes_of(solution.items)
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {
                 "class": np.arange(solution.students.shape[1]) + 1,
                 "students": sizes_of(solution.students),
@@ -107,6 +147,7 @@ class Clustering:
                 "expected_score": sizes[sizes > 0] @ solution.profiles[sizes > 0],
             }
         )
+        return table if solution.unfolded else table.join(self._study_next(self._chances.T))
 
     @cached_property
     def can_do(self) -> pd.DataFrame | None:
@@ -124,6 +165,14 @@ class Clustering:
         from irt.clustering.output import write
 
         return write(self, Path(folder), title)
+
+
+def _named(domains: list[str]) -> str:
+    commonest = Counter(filter(None, domains)).most_common(_MOST_DOMAINS)
+    for count in range(1, len(commonest) + 1):
+        if sum(items for _, items in commonest[:count]) >= _NAMED_SHARE * len(domains):
+            return " + ".join(domain for domain, _ in commonest[:count])
+    return "Mixed" if commonest else ""
 
 
 def _numbered(prefix: str, values: np.ndarray) -> pd.DataFrame:

@@ -117,7 +117,7 @@ class Axis:
 
 @dataclass(slots=True)
 class Chart:
-    """`size` is in pixels, and `note` is a second line under the title."""
+    """`size` is in pixels, `note` is a second line under the title, and `id` is what a page links to."""
 
     title: str
     x: Axis = field(default_factory=Axis)
@@ -126,6 +126,7 @@ class Chart:
     size: tuple[int, int] = (640, 360)
     note: str = ""
     flagged: bool = False
+    id: str = ""
 
     def limits(self) -> tuple[Limits, Limits]:
         return (

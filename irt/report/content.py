@@ -32,6 +32,7 @@ class Report:
     Args:
         title: The heading of the page.
         status: `passed`, `blocked` or `not gated`. A gate that blocks overrules `passed`.
+        date: The day to print beside the heading.
         message: Text that stands under the verdict.
         findings: The checks on the data, in the form of `gates`.
         groups: Its rows also give the order of the waves and the grades.
@@ -45,6 +46,7 @@ class Report:
 
     title: str
     status: Status
+    date: str = ""
     message: str = ""
     gates: pd.DataFrame | None = None
     findings: pd.DataFrame | None = None
@@ -55,6 +57,8 @@ class Report:
     scores: pd.DataFrame | None = None
     anchors: pd.DataFrame | None = None
     items: pd.DataFrame | None = None
+    item_statistics: pd.DataFrame | None = None
+    classification: pd.DataFrame | None = None
     dif: pd.DataFrame | None = None
     tests: Mapping[Group, Mapping[str, Item]] = field(default_factory=dict)
     checks: Mapping[str, FitChecks] = field(default_factory=dict)
@@ -128,7 +132,6 @@ def group_name(wave: str, grade: str) -> str:
 
 def with_text_labels(table: pd.DataFrame) -> pd.DataFrame:
     """A table read back from CSV holds the wave 2026 as a number."""
-    labels = table.columns.intersection(
-        ["wave", "grade", "from_wave", "to_wave", "from_grade", "to_grade", "item_id", "student_id"]
-    )
+    steps = ["from_wave", "to_wave", "from_grade", "to_grade"]
+    labels = table.columns.intersection(["wave", "grade", *steps, "item_id", "student_id"])
     return table.assign(**{label: table[label].astype("str").fillna("") for label in labels})

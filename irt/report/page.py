@@ -1,17 +1,12 @@
 """Every page is a template in `templates/`, which holds its words and its order. Python prepares the data."""
 
 import re
-import tomllib
-from functools import cache
-from importlib.resources import files
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from irt.errors import InputError
 from irt.report import gate_tables
-from irt.report.fonts import font_face
-from irt.report.settings import Language
+from irt.report.fonts import font_faces
 from irt.report.tables import counted, newest_first, number, prose, table
 
 TEMPLATES = Environment(
@@ -23,7 +18,7 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.globals |= {
-    each.__name__: each for each in (counted, font_face, newest_first, number, prose, table)
+    each.__name__: each for each in (counted, font_faces, newest_first, number, prose, table)
 }
 TEMPLATES.globals |= {"gate_tables": gate_tables, "sections_in": re.compile('<h2 id="(.*?)">(.*?)<').findall}
 
@@ -42,11 +37,3 @@ def render(template: str, **values: object) -> str:
 
 def macros(template: str) -> Any:
     return TEMPLATES.get_template(template).module
-
-
-@cache
-def words_in(language: str) -> dict:
-    """Returns the words of the pages that students and schools read, from `words/LANGUAGE.toml`."""
-    if language not in get_args(Language):
-        raise InputError(f"There are no pages in {language!r}. Choose from {', '.join(get_args(Language))}.")
-    return tomllib.loads((files("irt.report") / "words" / f"{language}.toml").read_text("utf-8"))

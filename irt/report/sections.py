@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
 import pandas as pd
+from markupsafe import Markup, escape
 
 from irt.labels import natural_key
 from irt.models.item import Item
@@ -30,12 +32,16 @@ def growth(shown: Shown) -> dict:
         matched = matched.assign(
             **{end: list(map(group_name, matched[f"{end}_wave"], matched[f"{end}_grade"]))}
         )
+    # The points that unreached items explain are shown only if they would change a figure.
+    ran_out = "not_reached" in trend and (trend["not_reached"].abs() >= 10.0**-decimals).any()
+    trend = trend if ran_out else trend.drop(columns="not_reached", errors="ignore")
     # The pairs of waves grow with the square of their number, and the reader came for the newest wave.
     earlier = pd.Series(False, trend.index)
     if len(trend) > 6:
         earlier = trend["to_wave"] != trend.groupby("grade")["to_wave"].transform("last")
     return {
         "unit": unit,
+        "ran_out": ran_out,
         "decimals": decimals,
         "charts": growth_charts(shown.groups, shown.matched_growth) if len(groups) > 1 else [],
         "groups": newest_first(groups.merge(shown.levels, "left", ["wave", "grade"])),
@@ -55,13 +61,51 @@ def _with_interval(rows: pd.DataFrame, decimals: int, signed: bool = False) -> p
     return rows.assign(interval=texts)
 
 
-def items(shown: Shown) -> pd.DataFrame:
+class Curves(NamedTuple):
+    charts: list[Chart]
+    left_out: int
+    """The number of item versions that are too old to be drawn."""
+    links: dict[tuple[str, ...], str]
+    """The id of an item's chart, by `(item_id, wave, grade)` and by `(item_id, wave)`."""
+
+
+def items(shown: Shown, curves: Curves) -> pd.DataFrame:
     rows = shown.items.sort_values("item_id", key=lambda ids: ids.map(natural_key), kind="stable")
+    rows["link"] = [curves.links.get(key, "") for key in zip(rows["item_id"], rows["wave"], strict=True)]
     return rows.assign(role=rows["field_test"].map({1: "field test"})) if "field_test" in rows else rows
 
 
-def curves(shown: Shown) -> tuple[list[Chart], int]:
-    """Returns the curves of the item versions, misfits and then the newest first, and the number left out."""
+def item_statistics(shown: Shown, curves: Curves) -> dict[str, pd.DataFrame]:
+    """Returns each wave's row for every item of every test: its classical statistics, answers and fit."""
+    key = ["item_id", "wave", "grade"]
+    answers = defaultdict(list)
+    for row in shown.item_statistics.itertuples():
+        text = f"{escape(row.answer)}:&nbsp;{row.share:.0%}"
+        answers[row.item_id, row.wave, row.grade].append(f"<b>{text}</b>" if row.correct else text)
+    tables = [
+        table.drop_duplicates(key).set_index(key)
+        for table in (shown.item_statistics, shown.check("items"))
+        if len(table)
+    ]
+    if not tables:
+        return {}
+    # A group that was only scored has no fit. The classical figures also count the students who came late.
+    rows = tables[0].combine_first(tables[-1])
+    rows = rows.assign(
+        answers=pd.Series(
+            [Markup(" · ".join(answers[own])) or None for own in rows.index], rows.index, object
+        ),
+        link=[curves.links.get(own, "") for own in rows.index],
+        tone=["warn" if flagged is True else "" for flagged in rows.get("flagged", rows["n"]).tolist()],
+        n=rows["n"].astype(int),
+    ).reset_index()
+    rows = rows.sort_values(["grade", "item_id"], key=lambda labels: labels.map(natural_key))
+    waves = dict.fromkeys(wave for table in tables for wave in table.index.unique("wave"))
+    return {wave: rows[rows["wave"] == wave] for wave in waves}
+
+
+def curves(shown: Shown) -> Curves:
+    """Draws the item versions, with the misfits first and then the newest."""
     observed_in, fit = by_group(shown.check("curves")), shown.check("items")
     misfits = {(row.wave, row.grade, row.item_id) for row in fit.itertuples() if row.flagged}
     groups: dict[Item, list[tuple[bool, Observed]]] = defaultdict(list)
@@ -80,12 +124,17 @@ def curves(shown: Shown) -> tuple[list[Chart], int]:
                 marked = f"{label} (misfit)" if label and misfit else label
                 groups[item].append((misfit, observed[item_id]._replace(label=marked)))
     order = sorted(age, key=lambda item: (item not in flagged, age[item], natural_key(item.item_id)))
-    charts = []
+    charts: dict[Item, Chart] = {}
     for item in order[:MOST_CURVES]:
         # A group in which the item misfits is drawn in preference to a newer one.
         drawn = sorted(groups[item], key=lambda pair: not pair[0])[:_MOST_GROUPS_A_CURVE]
-        charts.append(item_charts.item_curve(item, [observed for _, observed in drawn], item in flagged))
-    return charts, len(order) - len(charts)
+        chart = item_charts.item_curve(item, [observed for _, observed in drawn], item in flagged)
+        charts[item] = replace(chart, id=f"curve-{len(charts) + 1}")
+    links: dict[tuple[str, ...], str] = {}
+    for (wave, grade), test in shown.tests.items():
+        for item_id, item in ((item_id, item) for item_id, item in test.items() if item in charts):
+            links[item_id, wave, grade] = links[item_id, wave] = charts[item].id
+    return Curves(list(charts.values()), len(order) - len(charts), links)
 
 
 def precision(shown: Shown) -> dict[str, list[list[Chart]]]:
@@ -106,13 +155,13 @@ def precision(shown: Shown) -> dict[str, list[list[Chart]]]:
     return rows
 
 
-def raw_scores(shown: Shown) -> dict[str, list[list[Chart]]]:
-    """Returns one row of charts for each wave."""
+def raw_scores(shown: Shown) -> dict[str, list[Chart]]:
+    """Returns the charts of each wave."""
     sizes = by_group(shown.check("groups"), "n")
-    rows: dict[str, list[list[Chart]]] = {}
+    rows: dict[str, list[Chart]] = {}
     for group, counts in by_group(shown.check("raw_scores")).items():
         chart = item_charts.raw_score_chart(f"Raw scores: {group_name(*group)}", counts, sizes[group].max())
-        rows.setdefault(group[0], [[]])[0].append(chart)
+        rows.setdefault(group[0], []).append(chart)
     return rows
 
 
@@ -120,4 +169,6 @@ def dif(shown: Shown) -> pd.DataFrame:
     """Returns the moderate and the large differences, the largest first."""
     rows = shown.dif[shown.dif["category"].isin(["B", "C"])]
     rows = rows.sort_values("delta", key=abs, ascending=False, kind="stable")
-    return rows.assign(tone=["warn" * (category == "C") for category in rows["category"]])
+    # Waves that were published before the column `flagged` existed warned of every large difference.
+    flagged = rows.reindex(columns=["flagged"])["flagged"].astype("boolean").fillna(rows["category"] == "C")
+    return rows.assign(tone=["warn" * own for own in flagged.tolist()])

@@ -11,7 +11,9 @@ MIN_GROUP_SIZE = 10
 
 
 class ReportSettings(Settings):
+    title: str = ""
+    """The programme's name on reports and pages. By default it is that of its folder."""
     min_group_size: int = Field(default=MIN_GROUP_SIZE, ge=1)
-    """The report hides the results of smaller groups, which could point to one student."""
+    """Reports and schools' pages hide the results of smaller groups, which could point to one student."""
     language: Language = "en"
-    """The language of the students' pages."""
+    """The language of the pages and workbooks for students and schools."""

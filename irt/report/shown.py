@@ -33,6 +33,8 @@ class Shown:
     levels: pd.DataFrame
     anchors: pd.DataFrame
     items: pd.DataFrame
+    item_statistics: pd.DataFrame
+    classification: pd.DataFrame
     dif: pd.DataFrame
     checks: Mapping[str, pd.DataFrame]
     """The tables of `FitChecks` by name. Each covers all waves, and has a `wave` and a `grade`."""
@@ -77,6 +79,8 @@ def what_to_show(report: Report) -> Shown:
         levels=visible(_shares(scored, ["wave", "grade"], "level").reset_index(["wave", "grade"])),
         anchors=_table(report.anchors),
         items=_table(report.items),
+        item_statistics=visible(_table(report.item_statistics)),
+        classification=visible(_table(report.classification)),
         dif=dif if dif.empty else dif[dif[["n_reference", "n_focal"]].min(axis=1) >= least],
         checks={name: visible(table) for name, table in checks.items()},
         tests={group: items for group, items in report.tests.items() if group not in hidden},

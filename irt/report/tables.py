@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 # Any other column is headed by its name.
 _HEADINGS = {
     "item_id": "Item",
+    "item_rest": "Item-rest r",
     "n": "Students",
     "sd": "SD",
     "interval": "95% interval",
@@ -22,6 +23,7 @@ _HEADINGS = {
 }
 _DECIMALS = {
     **dict.fromkeys(("ess", "ess_bulk", "ess_tail"), 0),
+    "anchor_position": 2,
     **dict.fromkeys(("gap", "rmsd", "raw_score_gap", "raw_score_p"), 3),
     **dict.fromkeys(("p", "p_value", "r_hat"), 4),
 }
@@ -29,6 +31,7 @@ _CLASSES = {
     **dict.fromkeys((*_DECIMALS, "interval", "value", "limit"), "n"),
     **dict.fromkeys(("verdict", "status"), "badge"),
     "detail": "prose",
+    **dict.fromkeys(("answers", "can do", "partly", "not yet"), "list"),
 }
 _TONES = {"kept": "pass", "dropped": "block", "higher": "up", "lower": "down"}
 # Data that have no wave or no grade hold "" or "all" in these columns.
@@ -62,7 +65,8 @@ def table(frame: pd.DataFrame, columns: str, decimals: int = 2, **headings: str)
     """Shows the columns that match the patterns in `columns`, unless they are blank. All text is escaped.
 
     A column `share:NAME` is headed NAME and shown as a tinted percentage. An item parameter is followed by
-    its standard error. A column `tone`, or else the verdict or the status, colours each row.
+    its standard error. A column `tone`, or else the verdict or the status, colours each row. A column
+    `link` holds the id on the page that the row's item leads to.
     """
     if frame.empty:
         return Markup()
@@ -97,12 +101,12 @@ def _writer(column: pd.Series, decimals: int) -> Callable[[float], str]:
     decimals = 0 if column.dtype.kind in "iu" else _DECIMALS.get(name, decimals)
     if name.startswith("share:"):
         return "{:.0%}".format
-    if name.endswith("_share"):
+    if name.endswith("_share") or name in ("accuracy", "consistency"):
         return "{:.1%}".format
     if name in ("p", "p_value"):
         least = 10**-decimals
         return lambda value: "&lt;" * (value < least) + number(max(value, least), decimals)
-    return lambda value: number(value, decimals, signed=name in ("gain", "change"))
+    return lambda value: number(value, decimals, signed=name in ("gain", "change", "not_reached"))
 
 
 def _cells(frame: pd.DataFrame, name: str, decimals: int) -> list[str]:
@@ -110,10 +114,13 @@ def _cells(frame: pd.DataFrame, name: str, decimals: int) -> list[str]:
     css_class, write = _class_of(column), _writer(column, decimals)
     start = f'<td class="{css_class}"' if css_class else "<td"
     errors = frame.get(f"{name}_se") if _PARAMETER.fullmatch(name) else None
+    links = frame["link"].tolist() if name == "item_id" and "link" in frame else None
     cells = []
     for row, (value, missing) in enumerate(zip(column.tolist(), column.isna().tolist(), strict=True)):
         if missing:
             cells.append("<td>")
+        elif links and links[row]:
+            cells.append(f'{start}><a href="#{links[row]}">{escape(value)}</a>')
         elif isinstance(value, str):
             text = prose(value) if css_class == "prose" else escape(value)
             cells.append(f"{start}><b>{text}</b>" if css_class == "badge" else f"{start}>{text}")

@@ -18,7 +18,10 @@ from irt.report.tables import counted
 from irt.scoring.settings import PinnedScale
 
 _MOST_WARNINGS = 4
-_ON_THE_SCALE = ("trend", "grade_order", "link_agreement", "anchors_dropped", "anchor_camps")
+_ON_THE_SCALE = (
+    *("trend", "grade_order", "link_agreement"),
+    *("anchors_dropped", "anchor_camps", "anchor_spread", "anchor_position"),
+)
 _NOT_GATED = (
     "These estimates are a posterior mode with approximate standard errors. No chains were run and "
     "convergence was not checked, so they cannot be banked or published."

@@ -127,6 +127,11 @@ def tests(summary: Summary) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["wave", "grade", "item_id", "version"])
 
 
+def item_statistics(summary: Summary) -> pd.DataFrame:
+    groups = summary.described.items()
+    return stacked((wave, group.item_statistics.assign(grade=grade)) for (wave, grade), group in groups)
+
+
 def item_fit(summary: Summary) -> pd.DataFrame:
     table = stacked((wave, checks.items) for wave, checks in summary.fit_checks.items())
     return table.rename(columns={"group": "grade"})

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from irt.checking.classical import item_statistics
 from irt.inference.result import Population
 from irt.marking.group import NOT_REACHED, SCORED, Group
 from irt.models.item import Item
@@ -30,6 +31,7 @@ class DescribedGroup(NamedTuple):
     """How much higher its mean theta would be if unreached items were left out, and not counted as wrong."""
     points: pd.DataFrame
     """Its students' `domain_points`."""
+    item_statistics: pd.DataFrame
 
     def numbered_from(self, start: int) -> Self:
         return self._replace(
@@ -82,4 +84,6 @@ def describe_group(
     points = domain_points(responses, items, scores["theta"].to_numpy(float), domains)
     points["student"] = scores.index[points["student"]]
     attributes = group.attributes.set_axis(scores.index)
-    return DescribedGroup(attributes, figures.set_axis(scores.index), population, not_reached, points)
+    return DescribedGroup(
+        attributes, figures.set_axis(scores.index), population, not_reached, points, item_statistics(group)
+    )

@@ -218,6 +218,17 @@ _TABLES = [
         stored("intervals"),
     ),
     PublishedTable(
+        "item_statistics",
+        "group, item and answer to it",
+        {
+            "wave grade item_id n": "The group, the item, and the scored students who were given it",
+            "proportion item_rest": "Its mean share of the points, and its correlation with the other items",
+            "answer": "An option, or a score if the item has no key, or `(other)` or `(blank)`",
+            "correct share": "Whether that answer earns full points, and the share of students who gave it",
+        },
+        of_release.item_statistics,
+    ),
+    PublishedTable(
         "item_fit",
         "group and item",
         {

@@ -16,9 +16,13 @@ from programme.intake.catalogue import DEFAULT_SUBJECT
 from programme.programme import Programme
 from programme.provenance import software
 from programme.step import Step
+from programme.store.database import now
 from programme.store.releases import Release
 
-_SHOWN = ("groups", "trend", "matched_growth", "growth", "scores", "anchors", "items", "dif")
+_SHOWN = (
+    *("groups", "trend", "matched_growth", "growth", "scores", "classification"),
+    *("anchors", "items", "item_statistics", "dif"),
+)
 
 
 def release_report(
@@ -31,6 +35,7 @@ def release_report(
     return Report(
         **parts,
         status="passed",
+        date=f"{release.created:%Y-%m-%d}",
         tests={
             (wave, grade): edition.items(group.versions)
             for wave in summary.waves
@@ -63,6 +68,7 @@ def blocked_report(programme: Programme, step: Step, require: Gatekeeper, messag
     return Report(
         **_common(programme, step.subject, f"wave {require.wave}", tables["gates"]),
         status="blocked",
+        date=f"{now():%Y-%m-%d}",
         message=message,
         anchors=tables["anchors"],
         diagnostics=diagnostics,
@@ -71,10 +77,15 @@ def blocked_report(programme: Programme, step: Step, require: Gatekeeper, messag
     )
 
 
+def title_of(programme: Programme, subject: str) -> str:
+    name = programme.rules.report.title or programme.folder.resolve().name
+    return name if subject == DEFAULT_SUBJECT else f"{name} · {subject}"
+
+
 def _common(programme: Programme, subject: str, title: str, gates: pd.DataFrame) -> dict[str, Any]:
     of_data = gates["stage"] == "data"
     return {
-        "title": title[0].upper() + title[1:] if subject == DEFAULT_SUBJECT else f"{subject}, {title}",
+        "title": f"{title_of(programme, subject)}: {title}",
         "gates": gates[~of_data],
         "findings": gates[of_data],
         "min_group_size": programme.rules.report.min_group_size,

@@ -175,3 +175,22 @@ def test_papers_with_no_common_item_are_blocked():
     frame.iloc[:50, :18] = frame.iloc[50:, 18:36] = np.nan
     with pytest.raises(Blocked, match="each paper on its own"):
         cluster(frame)
+
+
+def test_fields_are_named_by_their_domains_and_each_student_is_told_what_comes_next(tmp_path):
+    frame, _, fields = planted(STAIRS)
+    items = pd.DataFrame(
+        {"item_id": frame.columns[:-1], "domain": np.where(fields == 3, "Algebra", "Number")}
+    )
+    items.loc[np.flatnonzero(fields == 3)[:5], "domain"] = "Shape"
+    found = cluster(frame, "biclustering", classes=4, fields=3, items=items)
+    names = ["Number 1", "Number 2", "Algebra + Shape"]
+    assert found.profiles["name"].tolist() == names
+    assert found.classes["study_next"][:3].tolist() == names
+    assert names[2] in found.write(tmp_path).read_text(encoding="utf-8")
+
+    # A student of the lowest class who already has the first field moves on to the second.
+    lowest = found.students[found.students["class"] == 1]
+    has_first = frame.loc[lowest.index, frame.columns[:-1][fields == 1]].mean(axis=1) >= 0.8
+    assert has_first.any() and lowest["study_next"].tolist() == [names[done] for done in has_first]
+    assert found.students.loc[frame.iloc[:, :-1].all(axis=1), "study_next"].isna().all()

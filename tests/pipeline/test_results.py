@@ -1,5 +1,6 @@
 """Schools' results in a release, and groups that describe all their published students."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -173,3 +174,31 @@ def test_the_trend_follows_the_scores_when_students_run_out_of_time_and_says_how
     fitted = school.programme.store.releases.live_edition("main").populations["2025", "G3"]
     assert trend["not_reached"] < -5
     assert trend["change"] - trend["not_reached"] == pytest.approx(100 * fitted.mean, abs=1)
+
+
+def test_schools_get_their_own_students_and_stale_levels_are_pointed_out(network):
+    network.set_rules(scale={"levels": ["C", "B", "A"], "cuts": CUTS}, report={"title": "Oak Trust"})
+    assert "levels of release 2, which differ" in network.do("reports")
+    folder, scores = network.folder / "reports/main/2/2025", table(network, "scores").query("wave == '2025'")
+    for school, own in scores.groupby("school"):
+        sheets = pd.read_excel(folder / f"schools/{school}/{school}.xlsx", None, header=2, engine="openpyxl")
+        listed = pd.concat(list(sheets.values())[1:-1]).sort_values("Student id")
+        expected = own.assign(name="Zyx " + own["student_id"]).sort_values("student_id")
+        assert (
+            listed[["Name", "Score", "Level"]].to_numpy().tolist()
+            == expected[["name", "scaled_score", "level"]].to_numpy().tolist()
+        )
+    assert "Oak Trust" in (folder / "overview.html").read_text()
+
+    school, grade, name = own.iloc[0][["school", "grade", "class"]]
+    said = network.do("cards", "--school", school, "--grade", grade, "--class", name)
+    (page,) = (network.folder / "cards").rglob("*.html")
+    assert "which differ" in said and "Your topics" in page.read_text()
+    assert page.read_text().count("Zyx ") == ((own["grade"] == grade) & (own["class"] == name)).sum()
+
+
+def test_the_report_names_the_programme_and_the_day_and_has_every_items_statistics(published):
+    html = (published.release() / "report.html").read_text()
+    assert re.search(r"<h1>school: release 2 <time>\d{4}-\d\d-\d\d</time>", html) and "Consistency" in html
+    statistics = table(published, "item_statistics").groupby(["wave", "grade", "item_id"])
+    assert statistics["share"].sum().to_numpy() == pytest.approx(np.ones(len(table(published, "tests"))))

@@ -65,25 +65,32 @@ def run_waves(simulation, method="map", grade_names=None, item_names=None):
     )
 
 
-def pages_of(rows, scale=None, follow=True, **options):
-    """From (student_id, wave, grade, theta) with a standard error of 30 points, and a link without error."""
+def pages_of(rows, scale=None, follow=True, columns=None, **options):
+    """From (student_id, wave, grade, theta) with a standard error of 30 points, and a link without error.
+
+    `columns` are added to the scores.
+    """
     scale = (scale or scoring.Scale()).pinned()
     scores = pd.DataFrame(rows, columns=["student_id", "wave", "grade", "theta"])
     absent = scores["theta"].isna()
     scores = scores.assign(theta_se=0.3, status=absent.map({True: "no answers", False: "scored"}))
-    scores = scoring.scaled_scores(scores, scale)
+    scores = scoring.scaled_scores(scores.assign(**columns or {}), scale)
     waves = list(scores["wave"].unique())
     growth = scoring.growth_table(scores, linking.LinkingError([]), scale, waves=waves)
+    growth = growth.assign(percentile=62)
     return StudentPages(scores, growth if follow else growth[:0], scale, waves=waves, **options)
 
 
 def long_history(language):
-    """Three students with the most that a sheet shows: twelve waves, levels and the longest explanation."""
+    """Three students with the most that a sheet shows: twelve waves, levels, topics and long explanations."""
     rows = [
         (name, f"{2020 + k}-spring", "G3", step * k)
         for k in range(12)
         for name, step in (("a", 0), ("b", -1), ("c", 1))
     ]
-    return pages_of(
-        rows, scoring.Scale(levels=LEVELS, cuts={"G3": [470, 500, 530]}), language=language, title="maths"
-    )
+    scale = scoring.Scale(levels=LEVELS, cuts={"G3": [470, 500, 530]})
+    who = {"name": "Alexandra Featherstonehaugh", "school": "Northfield Primary", "class": "3-B"}
+    sheets = {"answered": [30, 30, 9] * 12, "presented": 30, "full_marks": [True, False, False] * 12}
+    topics = pd.DataFrame([(name, f"Topic number {k}") for name in "abc" for k in range(15)])
+    topics = topics.set_axis(["student_id", "domain"], axis=1).assign(possible=8, earned=3, verdict="weaker")
+    return pages_of(rows, scale, columns=who | sheets, topics=topics, language=language, title="maths")

@@ -9,12 +9,22 @@ from hypothesis import strategies as st
 from irt import linking, scoring
 from irt.gates import Gate, gates_table
 from irt.inference.result import Population
-from irt.report import Report
+from irt.report import Report, ResultTables, SchoolReports
+from irt.results import domains, summaries
+from irt.results.breakdowns import Breakdowns
+from irt.scoring.progress import beyond_intake
 from irt.simulation import draw_items
 from irt.tables import items_table
 from tests.report.example import LEVELS
 
 SMALL, LARGE = 4, 24
+PLACES = [
+    (),
+    (("", "A"), ("", "B")),
+    (("北", ""),),
+    (("北", "A"), ("南", "A")),
+    (("a", "1"), ("A", ""), ("", "1")),
+]
 
 
 class Shape(NamedTuple):
@@ -24,6 +34,8 @@ class Shape(NamedTuple):
     """From one wave to the next they `move up` a grade, `stay` in it, or are `new`."""
     levels: bool = True
     subject: str = "maths"
+    places: tuple = ()
+    """The school and the class that the students of each group are dealt to, in turn."""
 
 
 @st.composite
@@ -37,6 +49,7 @@ def shapes(draw):
         draw(st.sampled_from(["move up", "stay", "new"])),
         draw(st.booleans()),
         draw(st.sampled_from(["", "maths", "国語"])),
+        draw(st.sampled_from(PLACES)),
     )
 
 
@@ -49,7 +62,11 @@ def report_of(shape):
         cohort = {"move up": step - year, "stay": step, "new": (step, year)}[shape.students]
         ids, theta = [f"S{cohort}-{k}" for k in range(size)], rng.normal(step / 2, 1, size)
         theta[3:4] = np.nan  # One student of each group is absent.
-        parts.append(pd.DataFrame({"student_id": ids, "wave": wave, "grade": grade, "theta": theta}))
+        part = pd.DataFrame({"student_id": ids, "wave": wave, "grade": grade, "theta": theta})
+        for column, labels in zip(("school", "class"), zip(*shape.places, strict=True), strict=False):
+            if any(labels):
+                part[column] = np.resize(labels, size)
+        parts.append(part)
     scores = pd.concat(parts, ignore_index=True)
     status = scores["theta"].isna().map({True: "no answers", False: "scored"})
     cuts = {"levels": LEVELS, "cuts": dict.fromkeys(grades, (420, 500, 600))} if shape.levels else {}
@@ -74,3 +91,36 @@ def report_of(shape):
         tests=dict.fromkeys(shape.sizes, items),
         scale=scale,
     )
+
+
+TOPICS = ("Fractions", "Geometry")
+
+
+def schools_of(scores, scale, attributes=(), earned=None, **options):
+    """The schools' reports of these scores, by way of the tables that a release publishes.
+
+    `earned` gives each student's points of ten in the first topic. The second has the rest of ten.
+    """
+    waves, grades = (list(scores[name].unique()) for name in ("wave", "grade"))
+    errors, order = linking.LinkingError([]), {"waves": waves, "grades": grades}
+    students = scores.assign(posterior_mean=0.9 * scores["theta"], posterior_variance=0.08)
+    growth = scoring.growth_table(students, errors, scale, waves=waves)
+    breakdowns = Breakdowns(students, attributes, waves, grades)
+    scored = np.flatnonzero(scores["theta"].notna())
+    first = np.random.default_rng(0).binomial(10, 0.5, len(scores)) if earned is None else np.asarray(earned)
+    points = pd.concat(
+        pd.DataFrame({"student": scored, "domain": domain, "earned": own[scored]})
+        for domain, own in zip(TOPICS, (first, 10 - first), strict=True)
+    )
+    points = points.assign(possible=10.0, expected=5.0, variance=2.5).reset_index(drop=True)
+    beyond = scale.points * beyond_intake(students, waves)
+    tables = ResultTables(
+        summaries.results_table(breakdowns, growth.assign(beyond_intake=beyond), errors, scale),
+        summaries.levels_table(breakdowns, errors, scale),
+        domains.domains_table(breakdowns, points),
+        summaries.gaps_table(breakdowns),
+    )
+    topics = domains.student_domains_table(students, points)
+    matched = scoring.matched_growth_table(students, errors, scale, **order)
+    topics = topics[topics["wave"] == options.get("wave", waves[-1])]
+    return SchoolReports(scores, growth, matched, tables, scale, waves=waves, topics=topics, **options)

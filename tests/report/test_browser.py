@@ -6,12 +6,22 @@ import pytest
 from irt.gates import Gate, gates_table
 from irt.report import Report, render_report
 from tests.report.example import ITEM_NAMES, SCRIPT, long_history
+from tests.report.shapes import Shape, report_of, schools_of
 
 BLOCKED = Report(
     title=SCRIPT,
     status="blocked",
     gates=gates_table([Gate("anchor_count", 3, 5, "block", f"中2 lost {SCRIPT}.")]),
 )
+
+
+def school_page():
+    shape = Shape(
+        dict.fromkeys([("a", "3"), ("b", "3"), ("b", "4")], 80),
+        places=((SCRIPT, "A"), (SCRIPT, SCRIPT), ("南", "")),
+    )
+    report = report_of(shape)
+    return schools_of(report.scores, report.scale, language="ja").page(SCRIPT)
 
 
 @pytest.fixture
@@ -47,10 +57,11 @@ def test_the_listener_would_hear_a_missing_asset(opened):
     opened.noise.clear()
 
 
-@pytest.mark.parametrize("kind", ["release", "blocked", "en", "ja"])
+@pytest.mark.parametrize("kind", ["release", "blocked", "en", "ja", "school"])
 def test_pages_open_quietly_and_fit_the_window(kind, opened, report, pages):
     documents = {
         "release": lambda: render_report(report),
+        "school": school_page,
         "blocked": lambda: render_report(BLOCKED),
         "en": lambda: pages(title=SCRIPT).render(report.scores["student_id"].tail(3)),
         "ja": lambda: pages(title=SCRIPT, language="ja").render(report.scores["student_id"].tail(3)),
@@ -100,3 +111,20 @@ def test_a_students_page_brings_its_own_japanese(opened, report, pages):
 def test_each_student_prints_on_one_sheet(paper, language, opened):
     pdf = opened(long_history(language).render()).pdf(format=paper)
     assert len(re.findall(rb"/Type\s*/Page\b", pdf)) == 3
+
+
+def test_tables_fit_a4_and_keep_their_first_column_on_a_phone(opened, report):
+    page = opened(render_report(report))
+    page.set_viewport_size({"width": 390, "height": 800})
+    moved = """table => {
+        table.scrollLeft = 200;
+        const x = node => node.getBoundingClientRect().x;
+        return [table.scrollLeft, x(table.querySelector('td')) - x(table)];
+    }"""
+    scrolled, first = page.locator("#item-statistics ~ .table").evaluate(moved)
+    assert scrolled > 100 and 0 <= first <= 1
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 703, "height": 800})  # A4 less its margins, at 96 pixels an inch.
+    assert page.evaluate(
+        "[...document.querySelectorAll('.table')].every(t => t.scrollWidth <= t.clientWidth + 1)"
+    )

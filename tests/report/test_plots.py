@@ -119,7 +119,11 @@ def test_a_fits_report_passes_or_blocks_with_the_fit(fit, checks):
     )
     unmixed = replace(fit, gates=(*fit.gates[1:], Gate("r_hat", 1.2, 1.01, "block")))
     html = render_report(Report.of_fit(unmixed, checks=checks))
-    assert "Blocked by r_hat" in html and re.findall("<h2.*?>(.*?)</h2>", html) == ["Gates", "Convergence"]
+    assert "Blocked by r_hat" in html and re.findall("<h2.*?>(.*?)</h2>", html) == [
+        "What this means",
+        "Gates",
+        "Convergence",
+    ]
 
 
 def test_a_mode_is_not_gated_and_has_no_chains_to_plot(groups):

@@ -43,6 +43,7 @@ def test_the_sections_come_in_order(report):
         "Data findings",
         "Anchors",
         "Items",
+        "Item statistics",
         "Item curves",
         "Precision",
         "Convergence",
@@ -215,7 +216,7 @@ def test_dif_lists_the_largest_first_and_no_small_group():
 def test_dropped_anchors_are_marked(report):
     anchors = report.anchors.assign(status=np.where(report.anchors["item_id"] == "M005", "dropped", "kept"))
     rows = re.findall(
-        r'<tr class="block"><td class="badge"><b>dropped</b>.*?<td>(M\d+)',
+        r'<tr class="block"><td>(M\d+)<td class="badge"><b>dropped',
         render_report(replace(report, anchors=anchors)),
     )
     assert set(rows) == {"M005"}
@@ -231,3 +232,38 @@ def test_writing_is_repeatable_and_loads_neither_matplotlib_nor_jax(report, tmp_
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert (tmp_path / "here.html").read_bytes() == (tmp_path / "there.html").read_bytes()
+
+
+def section(html, name):
+    return html.partition(f'<h2 id="{name}">')[2].partition("</section>")[0]
+
+
+def test_every_item_of_every_test_has_its_fit_and_leads_to_its_own_curve(report):
+    html = render_report(report)
+    curves = dict(re.findall(r'<figure id="(.*?)".*?<figcaption>(.*?)<', html))
+    links = re.findall(r'<a href="#(curve-\d+)">(.*?)</a>', section(html, "item-statistics"))
+    assert len(links) == sum(len(checks.items) for checks in report.checks.values())
+    assert all(curves[target] == item_id for target, item_id in links)
+    assert ">RMSD<" in section(html, "item-statistics")
+
+
+def test_the_item_table_gives_each_options_share_with_the_key_in_bold():
+    rows = [("2026", "G3", "M1", 200, 0.25, -0.1, *answer) for answer in (("<A>", 1, 0.25), ("B", 0, 0.75))]
+    columns = ["wave", "grade", "item_id", "n", "proportion", "item_rest", "answer", "correct", "share"]
+    html = rendered(item_statistics=pd.DataFrame(rows, columns=columns))
+    assert '−0.10<td class="list"><b>&lt;A&gt;:&nbsp;25%</b> · B:&nbsp;75%' in html
+
+
+def test_a_blocked_report_opens_in_plain_words():
+    findings = gates_table([Gate("key", 1, 0, "block"), Gate("a_new_check", 1, 0, "block")])
+    html = render_report(Report(title="x", status="blocked", findings=findings))
+    assert titles(html) == ["What this means", "Data findings"]
+    assert all(
+        part in html for part in ("No scores were published", "An answer key looks wrong", "answer files")
+    )
+
+
+def test_a_change_that_comes_from_running_out_of_time_says_so(report):
+    for points, said in ((-12.0, True), (0.4, False)):
+        html = rendered(groups=report.groups, trend=report.trend.assign(not_reached=points))
+        assert ("ran out of time" in html) == ("unreached items<" in html) == said

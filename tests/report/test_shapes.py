@@ -1,9 +1,10 @@
 import re
+from tempfile import TemporaryDirectory
 
 from hypothesis import example, given, settings
 
 from irt.report import StudentPages, render_report
-from tests.report.shapes import LARGE, SMALL, Shape, report_of, shapes
+from tests.report.shapes import LARGE, SMALL, Shape, report_of, schools_of, shapes
 
 ONE_COHORT = Shape({("2020", "6"): LARGE, ("2023", "9"): LARGE})
 NOBODY_MATCHED = Shape({(wave, grade): LARGE for wave in "ab" for grade in "12"}, "new")
@@ -15,7 +16,7 @@ def assert_whole(html):
     assert not re.search(r"\b(nan|NaN|inf|None|NA|Undefined)\b", html.partition("<body>")[2])
 
 
-@settings(max_examples=15)
+@settings(max_examples=12)
 @example(ONE_COHORT)
 @example(NOBODY_MATCHED)
 @example(HIDDEN_MIDDLE)
@@ -37,6 +38,14 @@ def test_every_page_is_drawn_for_any_shape_of_programme(shape):
         html = pages.render()
         assert_whole(html)
         assert html.count("<article") == (report.scores["wave"] == wave).sum()
+
+    schools = schools_of(report.scores, report.scale, language="ja" if shape.subject == "国語" else "en")
+    with TemporaryDirectory() as folder:
+        paths = schools.write(folder)
+        assert len({str(path).casefold() for path in paths}) == 1 + max(2 * len(schools.schools), 1)
+        for path in paths:
+            if path.suffix == ".html":
+                assert_whole(path.read_text(encoding="utf-8"))
 
 
 def test_a_programme_that_is_one_cohort_has_its_growth_picture():

@@ -7,11 +7,11 @@ import pytest
 
 from irt.errors import InputError
 from irt.report import StudentPages
-from irt.report.page import words_in
+from irt.report.audience import words_in
 from irt.scoring import Scale
 from tests.report.example import LEVELS, pages_of
 
-ENGLISH, JAPANESE = words_in("en"), words_in("ja")
+ENGLISH = words_in("en")["student"]
 
 
 def words(html):
@@ -24,7 +24,9 @@ def words(html):
     [
         (0.9, "Yes, it has gone up Your score is 90 points higher than in 2025. That is more than luck"),
         (-0.9, "Yes, it has gone down Your score is 90 points lower than in 2025."),
-        (0.8, "No clear change Your score is 80 points higher than in 2025."),
+        (0.8, "It may have gone up Your score is 80 points higher than in 2025. That is a big step"),
+        (-0.5, "It may have gone down Your score is 50 points lower"),
+        (0.4, "No clear change Your score is 40 points higher than in 2025."),
         (-0.01, "No clear change Your score is 1 point lower"),
         (0, "No clear change Your score is the same as in 2025."),
     ],
@@ -81,7 +83,7 @@ def test_a_page_is_the_same_whoever_else_sat():
 def test_a_japanese_page_holds_no_english(report, pages):
     text = words(pages(language="ja").render(report.scores["student_id"].tail(50)))
     assert set(re.findall("[A-Za-z]{2,}", text)) <= set(LEVELS)
-    assert set(pd.json_normalize(JAPANESE)) == set(pd.json_normalize(ENGLISH))
+    assert set(pd.json_normalize(words_in("ja"))) == set(pd.json_normalize(words_in("en")))
 
 
 def test_every_student_of_the_wave_is_written_once_with_the_published_score(report, pages, tmp_path):
@@ -120,3 +122,74 @@ def test_tables_read_back_from_csv_give_the_same_page(report, pages, tmp_path):
 def test_what_is_not_there_is_named(ask, message, pages):
     with pytest.raises(InputError, match=message):
         ask(pages)
+
+
+@pytest.mark.parametrize(
+    ("thetas", "full", "answered", "said"),
+    [
+        (
+            (1, 3.2),
+            (False, True),
+            (30, 30),
+            ["You got full marks", "or higher", "too easy to tell Your score is 220"],
+        ),
+        ((3.2, 1), (True, False), (30, 30), ["too easy to tell"]),
+        ((9, 3), (False, True), (30, 30), ["too easy to tell"]),
+        ((-3, 3), (False, True), (30, 30), ["You got full marks", "Yes, it has gone up", "about 62 now"]),
+        ((3, -3), (False, False), (30, 9), ["You answered 9 of the 30", "cannot be compared fairly"]),
+        ((-3, 3), (False, False), (9, 30), ["cannot be compared fairly"]),
+    ],
+)
+def test_full_marks_and_blank_sheets_get_honest_words(thetas, full, answered, said):
+    rows = [("a", wave, "G3", theta) for wave, theta in zip(("2025", "2026"), thetas, strict=True)]
+    columns = {"theta_se": 1.0, "full_marks": full, "answered": answered, "presented": 30}
+    text = words(pages_of(rows, columns=columns).render())
+    assert all(part in text for part in said)
+    assert "too close to tell" not in text and ("about 62" in text) == ("Yes, it has" in text)
+
+
+def pages_with_classes(**options):
+    who = {
+        "name": ["山田", "<b>Bo</b>", "Cy", "Di"],
+        "school": ["North", "North", "North", "South"],
+        "class": ["10", "2", "2", "2"],
+    }
+    return pages_of([(id_, "2026", "G3", 0) for id_ in ("a", "s10", "s9", "d")], columns=who, **options)
+
+
+def test_pages_name_the_student_and_come_in_the_order_of_the_classes():
+    html = pages_with_classes(title="maths").render()
+    assert re.findall('class="name">(.*?)</p>', html) == ["Cy", "&lt;b&gt;Bo&lt;/b&gt;", "山田", "Di"]
+    assert "maths Your result Cy School North Grade G3 Class 2 Student s9" in words(html)
+
+
+def test_students_are_chosen_by_school_and_class():
+    pages = pages_with_classes()
+    assert pages.students(classes=["２"]) == ["s10", "s9", "d"]
+    assert pages.students(schools=["north"], classes=["2"]) == ["s10", "s9"]
+    with pytest.raises(InputError, match=r"has no class 10\. It has: 2\."):
+        pages.students(schools=["South"], classes=["10"])
+
+
+def test_a_file_holds_one_class_and_languages_do_not_overwrite_each_other(tmp_path):
+    for language in ("en", "ja"):
+        pages_with_classes(language=language).write(tmp_path)
+    names = [
+        f"{stem}-001{end}"
+        for stem in ("North/G3+10", "North/G3+2", "South/G3+2")
+        for end in (".html", ".ja.html")
+    ]
+    assert sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.html")) == names
+    # Not even the embedded font holds a character of another student's name.
+    assert "@font-face" not in (tmp_path / names[4]).read_text(encoding="utf-8")
+
+
+def test_a_topic_is_marked_only_on_a_verdict():
+    rows = [
+        ("a", "Fractions", 8, 1, "weaker"),
+        ("a", "Shape", 6, 2.5, "as expected"),
+        ("b", "Data", 4, 4, "stronger"),
+    ]
+    topics = pd.DataFrame(rows, columns=["student_id", "domain", "possible", "earned", "verdict"])
+    text = words(pages_of([("a", "2026", "G3", 0), ("b", "2026", "G3", 0)], topics=topics).render(["a"]))
+    assert "Your topics Fractions Practise this 1 of 8 Shape 2.5 of 6 Some" in text
