@@ -81,3 +81,31 @@ def _grade_gate(moves: list[tuple[str, str, int]], grades: Sequence[str], share:
             f"If the grades do not run {', '.join(grades)}, list their order under `grades:`."
         )
     return at_most("grade_changes", moved, limit, detail)
+
+
+def changed_ids_gate(
+    students: pd.DataFrame, wave: str, *, waves: Sequence[str], grades: Sequence[str]
+) -> Gate:
+    """Warns of a newcomer with the name and school of a student who sat the wave before, and then left.
+
+    `students` covers every wave, with `person`, `wave`, `grade`, `file`, `row`, `name` and any `school`.
+    """
+    place, named = waves.index(wave), students[students["name"].fillna("") != ""]
+    rows = named.assign(
+        name=named["name"].str.replace(r"\s", "", regex=True), step=named["grade"].map(grades.index)
+    )
+    before, now = (rows[rows["wave"] == own] for own in (waves[place - 1] if place else None, wave))
+    left, new = (one[~one["person"].isin(other["person"])] for one, other in ((before, now), (now, before)))
+    pairs = new.merge(
+        left, on=[name for name in ("name", "school") if name in rows], suffixes=("", "_before")
+    )
+    # Leavers of the top grade often share a name with someone in the new intake.
+    found = pairs[pairs["step"] >= pairs["step_before"]].drop_duplicates("person")
+    detail = (
+        f"the wave: {len(found):,} new ids have the name of a student who is no longer there, first in row "
+        f"{found['row'].iloc[0]} of {found['file'].iloc[0]}. They get no growth. If their ids changed, "
+        "give each its `former_id` in roster.csv."
+        if len(found)
+        else ""
+    )
+    return at_most("changed_ids", len(found), 0, detail, "warn")

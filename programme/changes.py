@@ -55,7 +55,10 @@ def changes(programme: Programme, then: Programme, edition: Edition) -> Iterator
         if scored.groups.keys() & _differing(old, new):
             advice = "to keep its levels, put new cuts under `scale.cuts_from` and a later wave"
             yield wave, f"{_named(['scale.cuts'])} changed since ({advice})"
-        if marking_digest(programme, edition.subject, wave) != marking_digest(then, edition.subject, wave):
+        if (
+            then is not programme
+            and len({marking_digest(own, edition.subject, wave) for own in (then, programme)}) > 1
+        ):
             yield from ((wave, cause) for cause in _changed_marks(programme, then, edition.subject, scored))
 
 

@@ -38,7 +38,7 @@ def next_step(programme: Programme, subject: str, recalibrate: str | None = None
     if programme.rules.approval == "manual" and (candidate := current_candidate(programme, subject)):
         return candidate.step
     _check_published(programme, live)
-    waves = pending_waves(programme, live)[:1]
+    waves = _to_follow_anew(programme, live) or pending_waves(programme, live)[:1]
     if waves or presented_otherwise(programme, live):
         return Step(subject=subject, parent=number, waves=tuple(waves))
     return None
@@ -113,10 +113,19 @@ def inputs_digest(programme: Programme, step: Step) -> str:
     return digest(inputs | _settings(programme, step))
 
 
+def _to_follow_anew(programme: Programme, live: Edition) -> list[str]:
+    """If the roster's former ids have changed, the published waves meet the gates on ids again."""
+    release = programme.store.releases.standing(live.subject).live
+    then = programme.as_of(release) if release else programme
+    if then is programme or then.catalogue.roster.changes == programme.catalogue.roster.changes:
+        return []
+    return programme.rules.wave_order(live.waves)[1:]
+
+
 def _settings(programme: Programme, step: Step) -> dict[str, object]:
     marking = {wave: marking_digest(programme, step.subject, wave) for wave in step.waves}
     rules = programme.rules.model_dump(mode="json", exclude={"approval", "schedule", "dask", "encoding"})
-    return {"marking": marking, "rules": rules}
+    return {"marking": marking, "rules": rules, "roster": programme.document_hashes.get("roster.csv")}
 
 
 def _check_published(programme: Programme, edition: Edition) -> None:

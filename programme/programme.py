@@ -148,8 +148,13 @@ class Programme:
         if parent is not None:
             then = self.as_of(releases.standing(edition.subject).release(parent))
             before = then.rules.summary(releases.edition(edition.subject, parent))
+        roster = self.catalogue.roster
         return replace(
-            self.rules.summary(edition), describe=partial(describe, self, edition), files=files, parent=before
+            self.rules.summary(edition),
+            describe=partial(describe, self, edition),
+            latest_ids=partial(roster.latest_ids, order=self.rules.wave_order) if roster.changes else None,
+            files=files,
+            parent=before,
         )
 
     def presentation(self, edition: Edition) -> dict[str, object]:
@@ -161,6 +166,7 @@ class Programme:
             "levels": summary.scale.levels,
             "cuts": [self.rules.scale_in(wave).cuts.get(grade) for wave, grade in edition.groups],
             "attributes": self.rules.attributes,
+            "roster": self.document_hashes.get("roster.csv"),
             "domains": [entry.domain if entry else "" for entry in entries],
             "min_group_size": self.rules.report.min_group_size,
         }

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -164,6 +164,8 @@ def mark_wave(
     waves = rules.wave_order([wave, *(key[0] for key in sizes)])
     before = waves[: waves.index(wave)]
     rows = [delivery.answers.sittings for delivery in deliveries]
+    others = _other_ids(edition, wave, unpublished) if rules.growth else {}
+    follow = partial(catalogue.roster.latest_ids, order=rules.wave_order)
     return MarkedWave(
         subject=subject,
         wave=wave,
@@ -176,7 +178,7 @@ def mark_wave(
         published=published,
         banked=frozenset(edition.bank).union(*items.values()),
         previous_sizes={grade: n for other in before for (own, grade), n in sizes.items() if own == other},
-        other_ids=_other_ids(edition, wave, unpublished) if rules.growth else {},
+        other_ids={other: follow(ids, other) for other, ids in others.items()},
         once_scored=once_scored,
     )
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from data_checks import check_identity
+from data_checks import changed_ids_gate, check_identity
 from irt.errors import InputError
 from irt.files.text import listing
 from irt.gates import Gate, at_most, of_stage
@@ -39,6 +39,11 @@ def compare(marked: MarkedWave, summary: Summary) -> ScoredWave:
         gates += of_stage(
             "identity", check_identity(summary.followed, wave, rules.gates, waves=waves, grades=grades)
         )
+        if "name" in summary.students:
+            students = summary.students.assign(
+                person=summary.persons, file=summary.scores["delivery_id"].map(summary.files)
+            )
+            gates += of_stage("identity", [changed_ids_gate(students, wave, waves=waves, grades=grades)])
     scored = replace(scored, gates=(*scored.gates, *gates))
     return replace(scored, id=digest(marked.subject, replace(scored, expectations=None)))
 

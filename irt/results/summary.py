@@ -33,6 +33,8 @@ class Summary:
     plausible_values: int = 0
     describe: Callable[[str], Mapping[str, DescribedGroup]] | None = None
     """Gives a wave's groups by grade. It may have to mark them again, so it is called only when needed."""
+    latest_ids: Callable[[pd.Series, str], pd.Series] | None = None
+    """If any ids changed, it gives the id that each student of a wave has in the end."""
     files: Mapping[int, str] = field(default_factory=dict)
     """The name of each delivery."""
     parent: "Summary | None" = None
@@ -58,11 +60,26 @@ class Summary:
         return table.astype(dict.fromkeys(texts, "str") | {"answered": "int64"})
 
     @cached_property
+    def persons(self) -> pd.Series:
+        """For each score, an id that stays with its student."""
+        ids, latest = self.scores["student_id"], self.latest_ids
+        by_wave = ids.groupby(self.scores["wave"], sort=False)
+        return pd.concat(latest(own, wave) for wave, own in by_wave) if latest and len(ids) else ids
+
+    def ids_in(self, wave: str) -> pd.Series:
+        """For each score, the id that its student had in this wave. Those who did not sit get one apart."""
+        if self.latest_ids is None:
+            return self.persons
+        own = self.scores["student_id"].set_axis(self.persons)[(self.scores["wave"] == wave).to_numpy()]
+        return self.persons.map(own[~own.index.duplicated()]).fillna("\n" + self.persons)
+
+    @cached_property
     def identified(self) -> pd.DataFrame:
-        """The scores without the ids that have two in one wave, since those may be two people."""
-        scored = self.scores[["student_id", "wave"]][self.scores["theta"].notna()]
-        twice = scored["student_id"][scored.duplicated()]
-        return self.scores[~self.scores["student_id"].isin(twice)] if len(twice) else self.scores
+        """The scores with their `person`, without those who have two in one wave and so may be two people."""
+        scores = self.scores.assign(person=self.persons)
+        scored = scores[["person", "wave"]][scores["theta"].notna()]
+        twice = scored["person"][scored.duplicated()]
+        return scores[~scores["person"].isin(twice)] if len(twice) else scores
 
     @property
     def followed(self) -> pd.DataFrame:

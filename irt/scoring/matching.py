@@ -48,9 +48,12 @@ class Matches:
 
 
 def match_students(scores: pd.DataFrame, waves: Sequence[str]) -> Matches:
-    """The pairs are sorted by student and wave. A wave in which a student has no score is skipped."""
+    """The pairs are sorted by student and wave. A wave in which a student has no score is skipped.
+
+    Students are known by a column `person` if there is one, and otherwise by their `student_id`.
+    """
     scored = np.flatnonzero(scores["theta"].notna() & scores["student_id"].notna())
-    student = pd.factorize(scores["student_id"].iloc[scored], sort=True)[0]
+    student = pd.factorize(scores.get("person", scores["student_id"]).iloc[scored], sort=True)[0]
     wave = _positions(scores["wave"], waves)[scored]
     order = np.argsort(student * len(waves) + wave)
     same = np.diff(student[order]) == 0

@@ -1,6 +1,6 @@
 """roster.csv says what the response files do not: who each student is, and which id they had before."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -91,9 +91,9 @@ class Roster:
         ]
         return sorted(rows[["former_id", "student_id", "wave"]].itertuples(index=False, name=None))
 
-    def latest_ids(self, ids: pd.Series, wave: str, waves: Sequence[str]) -> pd.Series:
-        """Returns the id that each student of a wave has in the end, which tells who is who in `waves`."""
-        latest = ids
+    def latest_ids(self, ids: pd.Series, wave: str, order: Callable[[Iterable[str]], list[str]]) -> pd.Series:
+        """Returns the id that each student of a wave has in the end, which tells who is who."""
+        latest, waves = ids, order([wave, *(since for *_, since in self.changes if since)])
         for later in waves[waves.index(wave) + 1 :]:
             renamed = {old: new for old, new, since in self.changes if since == later}
             # Whoever held an id before it passed to another student is someone else.

@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from irt.files.paths import safe_name
 from irt.files.text import label
 from irt.report import ResultTables, SchoolReports, StudentPages
@@ -59,9 +61,13 @@ class Pages:
         subject, number = safe_name(self.release.subject), str(self.release.number)
         return self.programme.folder / kind / subject / number / safe_name(self.wave)
 
+    def _followed(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Puts each student's rows under the id that they have in this wave."""
+        return rows.assign(student_id=self._summary.ids_in(self.wave)[rows.index])
+
     def _shared(self) -> dict[str, Any]:
         return {
-            "growth": self._summary.gains,
+            "growth": self._followed(self._summary.gains),
             "scale": self._summary.scale,
             "wave": self.wave,
             "waves": self._summary.waves,
@@ -75,11 +81,11 @@ class Pages:
         summary = self._summary
         if left_out := len(summary.scores) - len(summary.identified):
             log.info("%d scores get no page, since their ids occur in two grades of one wave", left_out)
-        return StudentPages(summary.students.loc[summary.identified.index], **self._shared())
+        return StudentPages(self._followed(summary.students.loc[summary.identified.index]), **self._shared())
 
     def of_schools(self) -> SchoolReports:
         reports = SchoolReports(
-            self._summary.students,
+            self._followed(self._summary.students),
             matched_growth=TABLES["matched_growth"].of(self._summary),
             tables=ResultTables(*(TABLES[name].of(self._summary) for name in ResultTables._fields)),
             min_group_size=self.programme.rules.report.min_group_size,
