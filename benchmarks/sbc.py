@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import stats
 from scipy.special import expit, log_softmax, logsumexp
 
-from irt import Item, Options, calibrate
+from irt import Item, Options, Priors, calibrate
 from irt.inference import calibration
 from irt.inference.packing import patterns_of
 from irt.models import FAMILIES
@@ -22,18 +22,19 @@ from irt.simulation import draw_responses
 
 LEVEL = 0.01
 STUDENTS, ITEMS = 200, 6
-DESIGNS = {"2pl": 2, "3pl": 2, "5pl": 2, "grm": 4, "gpcm": 3, "two groups": 2}
+CENTRED = "3pl, estimated centre"
+DESIGNS = {"2pl": 2, "3pl": 2, CENTRED: 2, "5pl": 2, "grm": 4, "gpcm": 3, "two groups": 2}
 FAULT = "2pl, every student counted twice"
 # One short run of each chain, of which every fourth draw is ranked.
 SAMPLER, THIN = {"draws": 96, "max_draws": 96}, 4
 NODES = np.linspace(-5, 5, 31)
 
 
-def true_items(rng, model, categories, centre, ids):
+def true_items(rng, model, categories, centre, ids, c_centre=-1.4):
     for item_id in ids:
         intercepts = rng.normal(0, 2.5, categories - 1)
         shape = {
-            "c": expit(rng.normal(-1.4, 0.5)),
+            "c": expit(rng.normal(c_centre, 0.5)),
             "d": expit(rng.normal(3, 0.5)),
             "e": rng.lognormal(0, 0.25),
         }
@@ -65,9 +66,13 @@ def log_likelihood(groups, vectors, populations):
 def ranks(design, seed):
     """The truth's place among the draws, between 0 and 1, for each quantity."""
     rng = np.random.default_rng([seed, *design.encode()])
-    model = design if design in FAMILIES else "2pl"
+    model = "2pl" if design == "two groups" else design.partition(",")[0]
     centre = rng.normal(0.1, 0.75)
-    items = list(true_items(rng, model, DESIGNS.get(design, 2), centre, (f"I{j}" for j in range(ITEMS))))
+    c_centre, priors = -1.4, Priors()
+    if design == CENTRED:
+        c_centre, priors = rng.normal(-1.4, 1), Priors(c="logit-normal(estimated, 0.5)")
+    ids = (f"I{j}" for j in range(ITEMS))
+    items = list(true_items(rng, model, DESIGNS.get(design, 2), centre, ids, c_centre))
     truth = {"first": (0, 1)}
     if design == "two groups":
         truth["second"] = (rng.normal(0, 2), rng.lognormal(0, 0.4))
@@ -80,7 +85,7 @@ def ranks(design, seed):
         label: draw_responses(rng, papers[label], rng.normal(*truth[label], STUDENTS)) for label in truth
     }
     with patch.object(calibration, "patterns_of", counted_twice) if design == FAULT else nullcontext():
-        fit = calibrate(groups, options=Options(sampler=SAMPLER))
+        fit = calibrate(groups, options=Options(sampler=SAMPLER, priors=priors))
 
     vectors = {item.item_id: np.c_[item.vector, fit.item_draws(item.item_id)[:, ::THIN]] for item in items}
     populations = {label: np.c_[truth[label], fit.group_draws(label)[:, ::THIN]] for label in truth}

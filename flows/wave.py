@@ -15,6 +15,7 @@ from programme.waves import MarkedWave
 from tasks.announce import progress_bar
 from tasks.bank import check_link, with_calibration
 from tasks.calibrate import calibrate
+from tasks.choose import choose_models
 from tasks.compare import compare
 from tasks.jobs import late_items_job, new_groups_job
 from tasks.link import link_groups
@@ -56,7 +57,7 @@ def process_wave(programme: Programme, edition: Edition, wave: str, require: Gat
     def link(marked: MarkedWave, job: LinkJob | None, edition: Edition) -> Edition:
         if job is None:
             return edition
-        job = require(job)
+        job = require(choose_models(marked, require(job), live))
         separate = require.each(calibrate.map({grade: (subject, job, grade) for grade in job.tests}))
         anchors = require(screen_anchors(subject, job, separate))
         progress(50)

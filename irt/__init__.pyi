@@ -16,6 +16,7 @@ from .files import read_item_parameters as read_item_parameters
 from .gates import Gate as Gate
 from .inference.calibration import calibrate as calibrate
 from .inference.calibration import prior_fit as prior_fit
+from .inference.choice import choose_models as choose_models
 from .inference.options import Options as Options
 from .inference.priors import Priors as Priors
 from .inference.result import Fit as Fit

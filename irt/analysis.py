@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
@@ -22,8 +22,10 @@ from irt.files.table import Source
 from irt.files.text import keyword, listing
 from irt.folders import Results
 from irt.gates import Gate, blocking, gates_table
+from irt.inference.choice import choose_models
 from irt.inference.options import Options
 from irt.inference.result import Fit
+from irt.models import AUTO
 from irt.models.item import Item
 from irt.responses import Responses
 from irt.results.of_fit import Fitted
@@ -96,9 +98,16 @@ def fit(
     label = None if reference is None else str(reference)
     if label and fixed and fixed.keys() & set(dataset.responses.item_ids):
         log.warning("The fixed items set the scale, so group %s is not held at N(0, 1).", label)
+    tests = dataset.groups
+    if rules.model == AUTO:
+        stated = {key for own in dataset.marked for key in own.stated_models}
+        tests, options, choice = choose_models(tests, fixed, stated=stated, options=options)
+        findings += choice
+        for gate in choice:
+            log.info("%s", gate.detail)
     log.info("Calibrating %d items on %d students", len(dataset.responses.items), len(dataset.students))
     try:
-        calibration = calibrate(dataset.groups, fixed=fixed, reference=label, options=options)
+        calibration = calibrate(tests, fixed=fixed, reference=label, options=options)
     except Blocked as refusal:
         calibration, findings = None, (*findings, *refusal.gates)
     return Analysis(
@@ -216,6 +225,17 @@ class Analysis:
     @property
     def posterior(self) -> InferenceData:
         return (self.calibration or self.fit).to_inference_data()
+
+    def inference_data(self, students: Sequence[str] = (), predictive_draws: int = 0) -> InferenceData:
+        """The `posterior`, with more for ArviZ to draw.
+
+        Args:
+            students: The ids of students whose ability joins the posterior as `theta`.
+            predictive_draws: How many replicates of everyone's `raw_score` to make for `plot_ppc`.
+        """
+        from irt.checking.for_arviz import inference_data
+
+        return inference_data(self.responses, self.fit, self.students, students, predictive_draws)
 
     @cached_property
     def items(self) -> pd.DataFrame:

@@ -40,7 +40,9 @@ def starting_items(programme: Programme, subject: str) -> dict[str, Item]:
     source = programme.rules.bank_for(subject)
     if source is None:
         return {}
-    items = read_item_parameters(programme.folder / source.file, source.D, programme.rules.polytomous)
+    # The default family is for new items. It says nothing about what another program's steps mean.
+    family = programme.rules.polytomous if "polytomous" in programme.rules.model_fields_set else None
+    items = read_item_parameters(programme.folder / source.file, source.D, family)
     spelling = {fold(entry.item_id): entry.item_id for entry in programme.catalogue.items.entries}
     respelt = [replace(item, item_id=spelling.get(fold(key), key)) for key, item in items.items()]
     return {item.item_id: item for item in respelt}

@@ -12,7 +12,7 @@ from irt.errors import InputError
 from irt.files.text import listing
 from irt.results.edition import Edition, ScoredWave
 from programme.bank import starting_items
-from programme.hashing import digest
+from programme.hashing import digest, file_hash
 from programme.programme import Programme
 from programme.rules import RULES_FILE
 from programme.waves import remark
@@ -72,8 +72,16 @@ def marking_digest(programme: Programme, subject: str, wave: str) -> str:
 
 
 def _starting_bank_changed(programme: Programme, edition: Edition) -> bool:
-    banked = [v.item for c in edition.calibrations if c.kind == "starting bank" for v in c.versions]
-    stated = starting_items(programme, edition.subject).values() if banked else []
+    first = next((own for own in edition.calibrations if own.kind == "starting bank"), None)
+    source = programme.rules.bank_for(edition.subject)
+    if first is None or source is None:
+        return False
+    # The table that was read once is not read again, so a stricter reader cannot lock a programme.
+    path = programme.folder / source.file
+    if path.is_file() and (file_hash(path), source.D) == (first.provenance["sha256"], first.provenance["D"]):
+        return False
+    banked = [version.item for version in first.versions]
+    stated = starting_items(programme, edition.subject).values()
     old, new = ({item.item_id.casefold(): item.vector.tolist() for item in own} for own in (banked, stated))
     return old != new
 

@@ -21,6 +21,7 @@ from irt.inference.options import ConvergenceLimits, Options, Sampler
 from irt.inference.priors import Priors
 from irt.labels import natural_sorted
 from irt.linking.limits import LinkLimits
+from irt.models import AUTO, BinaryModel
 from irt.report.settings import ReportSettings
 from irt.results.edition import Edition
 from irt.results.summary import Summary
@@ -51,6 +52,7 @@ def _one_or_more(value: object) -> object:
 
 
 class Rules(Reading):
+    model: BinaryModel = AUTO
     waves: Names = ()
     grades: Names = ()
     reference_grade: str | None = None

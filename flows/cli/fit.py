@@ -9,14 +9,13 @@ from typer import Option
 
 from flows.cli import options
 from irt.errors import Blocked, InputError
-from irt.models import FAMILIES, AnyModel, PolytomousModel
+from irt.models import AUTO, FAMILIES, AnyModel, FamilyName, PolytomousModel
 
 if TYPE_CHECKING:
     from irt.analysis import Analysis
 
-Model = Annotated[
-    AnyModel, Option(case_sensitive=False, help="For items with two scores, or as --polytomous.")
-]
+_model = partial(Option, case_sensitive=False, help="For items with two scores, or as --polytomous.")
+Model = Annotated[FamilyName, _model()]
 Polytomous = Annotated[
     PolytomousModel | None, Option(case_sensitive=False, help="For items with more scores. By default grm.")
 ]
@@ -27,7 +26,7 @@ _more = partial(Option, rich_help_panel="More tables")
 def fit(
     file: options.ResponseFile,
     out: options.Out,
-    model: Model = "2pl",
+    model: Annotated[AnyModel, _model()] = "2pl",
     polytomous: Polytomous = None,
     group: Annotated[str | None, Option(metavar="COL", help="The column that makes the groups.")] = None,
     reference: Annotated[
@@ -136,7 +135,7 @@ def fit(
 
 
 def models(model: str, polytomous: str | None) -> dict[str, Any]:
-    if not FAMILIES[model].polytomous:
+    if model == AUTO or not FAMILIES[model].polytomous:
         return {"model": model} | ({"polytomous": polytomous} if polytomous else {})
     if polytomous not in (None, model):
         raise InputError(f"--model {model} and --polytomous {polytomous} contradict each other.")
@@ -145,8 +144,8 @@ def models(model: str, polytomous: str | None) -> dict[str, Any]:
 
 def _rivals(names: list[str]) -> list[str]:
     rivals = list(dict.fromkeys(name.lower() for name in names))
-    if unknown := [name for name in rivals if name not in FAMILIES]:
-        raise InputError(f"--compare takes {', '.join(FAMILIES)}, not {unknown[0]}.")
+    if unknown := [name for name in rivals if name not in (AUTO, *FAMILIES)]:
+        raise InputError(f"--compare takes {', '.join([AUTO, *FAMILIES])}, not {unknown[0]}.")
     return rivals
 
 

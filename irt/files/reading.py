@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from irt.errors import InputError
 from irt.files.layout import Layout, Names, checked_roles, matched
 from irt.files.text import canonical, fold
-from irt.models import BinaryModel, PolytomousModel
+from irt.models import AUTO, BinaryModel, PolytomousModel
 from irt.settings import Settings
 
 
@@ -84,7 +84,8 @@ class Reading(Layout):
         return rules
 
     def model_for(self, categories: int) -> str:
-        return self.polytomous if categories > 2 else self.model
+        """Under `auto` an item is marked as a 2PL, and its model is chosen afterwards."""
+        return self.polytomous if categories > 2 else "2pl" if self.model == AUTO else self.model
 
 
 def parse_columns(options: Iterable[str] | None) -> dict[str, str]:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irt.inference.design import Arrays, Bucket, GroupArrays, ItemArrays, Structure
-from irt.inference.priors import Prior
+from irt.inference.design import SCALARS, Arrays, Bucket, GroupArrays, ItemArrays, Structure
+from irt.inference.priors import TYPICAL_LOGIT_C, Prior
 from irt.models.family import Array, log_sigmoid
 
 # A gap between ordered thresholds is linear in its coordinate above about 2 / this, and logarithmic below.
@@ -20,6 +20,7 @@ _GAP_SHARPNESS = 3.0
 class Values(NamedTuple):
     centre: Array
     common_slope: Array
+    c_centre: Array
     shift: Array
     log_sd_ratio: Array
     mean: Array
@@ -34,7 +35,7 @@ def constrain(structure: Structure, arrays: Arrays, vector: Array) -> Values:
     common, common_jacobian = _slope(structure.slope, vector[..., 1])
     common = xp.where(arrays.common_free, common, arrays.common_slope)
     log_jacobian = common_jacobian * arrays.common_free
-    shift, ratio = xp.split(vector[..., 2 : structure.starts[0]], 2, axis=-1)
+    shift, ratio = xp.split(vector[..., SCALARS : structure.starts[0]], 2, axis=-1)
     mean, sd = place_groups(arrays.groups, shift, ratio)
     items = []
     for bucket, own, start in zip(structure.buckets, arrays.items, structure.starts, strict=False):
@@ -42,7 +43,7 @@ def constrain(structure: Structure, arrays: Arrays, vector: Array) -> Values:
         values, jacobian = _item_values(structure, bucket, list(rows))
         items.append(tie_slopes(bucket, own, values, common, sd))
         log_jacobian = log_jacobian + (jacobian * own.free).sum(axis=-1)
-    return Values(vector[..., 0], common, shift, ratio, mean, sd, items, log_jacobian)
+    return Values(vector[..., 0], common, vector[..., 2], shift, ratio, mean, sd, items, log_jacobian)
 
 
 def place_groups(groups: GroupArrays, shift: Array, log_sd_ratio: Array) -> tuple[Array, Array]:
@@ -113,5 +114,5 @@ def item_coordinates(
     if bucket.family.ordered:
         gaps = np.log(np.expm1(-_GAP_SHARPNESS * np.diff(intercepts))) / _GAP_SHARPNESS
         intercepts = np.array([intercepts[len(gaps) // 2], *gaps])
-    shape = [{"c": -1.4, "d": 2.8, "e": 0.0}[name] for name in bucket.family.shape]
+    shape = [{"c": TYPICAL_LOGIT_C, "d": 2.8, "e": 0.0}[name] for name in bucket.family.shape]
     return np.array([slope_coordinate(structure.slope, slope), *intercepts, *shape])

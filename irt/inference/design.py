@@ -21,6 +21,8 @@ from irt.models.item import Item, ItemSpec
 from irt.responses import Responses
 
 BANK = -1
+SCALARS = 3
+"""How many coordinates come before the groups' in the padded vector."""
 
 
 def padded(size: int, least: int = 8) -> int:
@@ -50,7 +52,8 @@ class Bucket(NamedTuple):
 
 class Structure(NamedTuple):
     """All that compilation depends on. The padded vector holds, in order: the centre of the log slopes, the
-    common slope, each group's shift, each group's log SD ratio, then [parameter, item] of each bucket."""
+    common slope, the centre of logit c, each group's shift, each group's log SD ratio, and then
+    [parameter, item] of each bucket."""
 
     groups: int
     buckets: tuple[Bucket, ...]
@@ -64,7 +67,7 @@ class Structure(NamedTuple):
     @property
     def starts(self) -> list[int]:
         """Where each bucket begins in the padded vector, and then its length."""
-        sizes = [2 + 2 * self.groups, *(bucket.rows * bucket.size for bucket in self.buckets)]
+        sizes = [SCALARS + 2 * self.groups, *(bucket.rows * bucket.size for bucket in self.buckets)]
         return list(accumulate(sizes))
 
 
@@ -145,7 +148,8 @@ class Design:
         )
         own_slopes = any(bucket.family.slope == "free" and items.free.any() for bucket, items in buckets)
         free: list[Array] = [[own_slopes and self.structure.slope.estimated, self.arrays.common_free]]
-        free += [groups.shift_free, groups.ratio_free]
+        guessed = any("c" in bucket.family.shape and items.free.any() for bucket, items in buckets)
+        free += [[guessed and self.structure.c.estimated], groups.shift_free, groups.ratio_free]
         for bucket, items in buckets:
             free += [items.free & (bucket.family.slope == "free"), np.tile(items.free, bucket.rows - 1)]
         return np.flatnonzero(np.concatenate(free))

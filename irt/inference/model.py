@@ -12,8 +12,8 @@ from numpyro.distributions.transforms import ExpTransform, PowerTransform, Sigmo
 from numpyro.infer.util import log_density
 
 from irt.inference.coordinates import Values, constrain, on_common_scale, place_groups, tie_slopes
-from irt.inference.design import Arrays, Bucket, ItemArrays, Structure
-from irt.inference.priors import Prior
+from irt.inference.design import SCALARS, Arrays, Bucket, ItemArrays, Structure
+from irt.inference.priors import TYPICAL_LOGIT_C, Prior
 from irt.models.family import Array
 
 # NumPyro keeps its handlers in one global stack, so two threads must not run a model at once.
@@ -48,6 +48,7 @@ def model(
     mean, sd = place_groups(groups, shift * groups.shift_free, ratio * groups.ratio_free)
     numpyro.deterministic("groups", jnp.stack([mean, sd]))
     centre = numpyro.sample("centre", dist.Normal(0.1, 0.75))
+    c_centre = numpyro.sample("c_centre", dist.Normal(TYPICAL_LOGIT_C, 1)) if structure.c.estimated else None
     common = jnp.asarray(arrays.common_slope)
     if any(bucket.family.slope == "common" for bucket in structure.buckets):
         drawn = _sample("common_slope", structure.slope, arrays.common_free, as_stated, centre=0.1)
@@ -63,7 +64,9 @@ def model(
         home = mean[own.home] / sd[own.home], sd[own.home]
         intercepts = _sample_intercepts(bucket, own, slope, *home, as_stated)
         shapes = bucket.family.shape
-        shape = [_sample(site + name, getattr(structure, name), own.free, as_stated) for name in shapes]
+        shape = [
+            _sample(site + name, getattr(structure, name), own.free, as_stated, c_centre) for name in shapes
+        ]
         vectors = jnp.stack(on_common_scale(bucket, own, [slope, *intercepts, *shape], mean, sd))
         numpyro.deterministic(f"{site}vectors", vectors)
         pairs = vectors[:, own.pair_item, None]
@@ -79,9 +82,11 @@ def _prefix(bucket: Bucket) -> str:
 
 def _sample(name: str, prior: Prior, free: Array, as_stated: Array, centre: Array = None) -> Array:
     arguments = (centre, *prior.arguments) if prior.estimated else prior.arguments
-    # The estimated lognormal is a normal prior on the log slope. As a density in the slope, its mode would
-    # flatten every anchor, and so stretch each grade's scale beyond the last.
-    make, stated_in = (dist.Normal, ExpTransform()) if prior.estimated else _DISTRIBUTIONS[prior.kind]
+    make, stated_in = _DISTRIBUTIONS[prior.kind]
+    if prior.estimated and prior.kind == "lognormal":
+        # This is a normal prior on the log slope. As a density in the slope, its mode would flatten every
+        # anchor, and so stretch each grade's scale beyond the last.
+        make, stated_in = dist.Normal, ExpTransform()
     distribution = make(*arguments)
     if stated_in is not None:
         distribution = dist.TransformedDistribution(distribution, stated_in)
@@ -106,7 +111,7 @@ def _sample_intercepts(
 
 
 def _sites(structure: Structure, values: Values) -> dict[str, Array]:
-    sites = {name: getattr(values, name) for name in ("centre", "common_slope", "shift", "log_sd_ratio")}
+    sites = values._asdict()
     for bucket, (slope, *rest) in zip(structure.buckets, values.items, strict=True):
         steps = bucket.categories - 1
         named = {"slope": slope, "intercepts": jnp.stack(rest[:steps])}
@@ -138,7 +143,7 @@ def prior_draws(structure: Structure, arrays: Arrays, key: Array) -> Array:
     with _HANDLERS:
         seeded = numpyro.handlers.seed(model, key)
         trace = numpyro.handlers.trace(seeded).get_trace(structure, arrays, jnp.zeros(1), lambda _: 0.0)
-    parts = [jnp.zeros(2), trace["groups"]["value"]]
+    parts = [jnp.zeros(SCALARS), trace["groups"]["value"]]
     for bucket in structure.buckets:
         vectors = trace[f"{_prefix(bucket)}vectors"]["value"]
         if bucket.family.ordered:

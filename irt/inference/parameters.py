@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from irt.inference.coordinates import constrain, on_common_scale
-from irt.inference.design import Design
+from irt.inference.design import SCALARS, Design
 from irt.inference.mode import Mode
 from irt.inference.result import Fit, Population, parameter_name
 from irt.models.item import Item
@@ -31,9 +31,9 @@ class Parameters:
                     slots[parameter_name(name, item_id)] = slot
         for group, label in enumerate(design.groups):
             if design.arrays.groups.shift_free[group]:
-                slots[parameter_name("mean", label)] = 2 + group
+                slots[parameter_name("mean", label)] = SCALARS + group
             if design.arrays.groups.ratio_free[group]:
-                slots[parameter_name("sd", label)] = 2 + design.structure.groups + group
+                slots[parameter_name("sd", label)] = SCALARS + design.structure.groups + group
         return slots
 
     @property
@@ -47,7 +47,7 @@ class Parameters:
         vectors = np.zeros((*points.shape[:-1], structure.starts[-1]))
         vectors[..., self.design.free_slots] = points
         values = constrain(structure, arrays, vectors)
-        parts = [values.centre[..., None], values.common_slope[..., None], values.mean, values.sd]
+        parts = [vectors[..., :SCALARS], values.mean, values.sd]
         for bucket, own, item_values in zip(structure.buckets, arrays.items, values.items, strict=True):
             parts += on_common_scale(bucket, own, item_values, values.mean, values.sd)
         return np.concatenate(parts, axis=-1)[..., list(self.slots.values())]

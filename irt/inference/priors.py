@@ -26,6 +26,7 @@ _ARGUMENTS = {
     "beta": ("alpha", "beta"),
 }
 ESTIMATED = "estimated"
+TYPICAL_LOGIT_C = -1.4
 
 
 class Prior(NamedTuple):
@@ -49,7 +50,7 @@ def _one_of(*kinds: str, may_estimate: str = "") -> Any:
         if kind not in kinds or len(arguments) + estimated != len(_ARGUMENTS[kind]):
             raise ValueError(f"write one of {'; '.join(forms)}")
         if estimated and kind != may_estimate:
-            raise ValueError(f"only the mean of a lognormal slope can be {ESTIMATED}")
+            raise ValueError(f"only the mean of a lognormal slope or of a logit-normal c can be {ESTIMATED}")
         for name, value in zip(_ARGUMENTS[kind][estimated:], arguments, strict=True):
             if not math.isfinite(value) or (name != "mean" and value <= 0):
                 raise ValueError(f"{value} cannot be the {name} of {kind}")
@@ -68,7 +69,9 @@ class Priors(Settings):
     """`inverse-gamma` is a prior on the slope's square."""
     location: Annotated[str, _one_of("normal", "flat")] = "normal(0, 2.5)"
     location_on: Literal["intercept", "difficulty"] = "intercept"
-    c: Annotated[str, _one_of("logit-normal", "beta")] = "logit-normal(-1.4, 0.5)"
+    c: Annotated[str, _one_of("logit-normal", "beta", may_estimate="logit-normal")] = (
+        "logit-normal(-1.4, 0.5)"
+    )
     d: Annotated[str, _one_of("logit-normal", "beta")] = "logit-normal(3, 0.5)"
     e: Annotated[str, _one_of("lognormal")] = "lognormal(0, 0.25)"
     groups: Literal["weak", "flat"] = "weak"

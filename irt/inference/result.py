@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -125,19 +126,29 @@ class Fit:
         return self._draws_of(group, ("mean", "sd"), np.array([population.mean, population.sd]))
 
     def to_inference_data(self) -> InferenceData:
-        """One variable for each kind of parameter, along a dimension of item ids or group labels."""
+        """One variable for each kind of parameter, along a dimension of item ids or group labels.
+
+        Beside the slopes and intercepts it holds `a`, and `b` or `b1`, `b2`, ..., all for D = 1.
+        """
         from irt.inference.arviz_loader import az
 
         if self.draws is None:
             return az.InferenceData()
-        columns: dict[str, dict[str, int]] = {}
+        drawn: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
         for column, name in enumerate(self.covariance.index):
             parameter, _, owner = name[:-1].partition("[")
-            columns.setdefault(parameter, {})[owner] = column
-        dims = {name: f"{name}_{'group' if name in ('mean', 'sd') else 'item'}" for name in columns}
+            drawn[parameter][owner] = values = self.draws[..., column]
+            if parameter == "slope":
+                drawn["a"][owner] = values
+            elif parameter.startswith("intercept"):
+                item = self.items[owner]
+                step = parameter.removeprefix("intercept") if item.categories > 2 else ""
+                drawn[f"b{step}"][owner] = -values / drawn["slope"].get(owner, item.slope)
+        drawn = {name: owners for name, owners in drawn.items() if owners}
+        dims = {name: f"{name}_{'group' if name in ('mean', 'sd') else 'item'}" for name in drawn}
         return az.from_dict(
-            {name: self.draws[..., list(owners.values())] for name, owners in columns.items()},
-            coords={dims[name]: list(owners) for name, owners in columns.items()},
+            {name: np.stack(list(owners.values()), axis=-1) for name, owners in drawn.items()},
+            coords={dims[name]: list(owners) for name, owners in drawn.items()},
             dims={name: [dim] for name, dim in dims.items()},
             posterior_attrs={"seed": str(self.seed), "fingerprint": self.fingerprint},
         )

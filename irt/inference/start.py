@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from irt.inference.coordinates import item_coordinates, place_groups, slope_coordinate
-from irt.inference.design import BANK, Design
+from irt.inference.design import BANK, SCALARS, Design
 from irt.inference.packing import Patterns
+from irt.inference.priors import TYPICAL_LOGIT_C
 from irt.models.item import Item, ItemSpec
 from irt.responses import MISSING
 
@@ -31,7 +32,7 @@ def start_of(design: Design, groups: Sequence[Patterns]) -> StartingValues:
         _rough_items([design.specs[item_id] for item_id in test.item_ids], sample)
         for test, sample in zip(design.groups.values(), samples, strict=True)
     ]
-    shift, ratio = vector[2 : structure.starts[0]].reshape(2, -1)
+    shift, ratio = vector[SCALARS : structure.starts[0]].reshape(2, -1)
     for group, parent in design.parents.items():
         parent_items = design.fixed if parent == BANK else rough[parent]
         shift[group], ratio[group] = _rough_link(rough[group], parent_items)
@@ -44,7 +45,7 @@ def start_of(design: Design, groups: Sequence[Patterns]) -> StartingValues:
         vector[design.slots(item_id)] = item_coordinates(structure, bucket, item.slope, intercepts)
         slopes.append(item.slope / place_groups(design.arrays.groups, shift, ratio)[1][design.home(item_id)])
     typical = float(np.median(slopes or [1]))
-    vector[:2] = np.log(typical), slope_coordinate(structure.slope, typical)
+    vector[:SCALARS] = np.log(typical), slope_coordinate(structure.slope, typical), TYPICAL_LOGIT_C
     return StartingValues(
         vector, max(_sharpest(items, sample) for items, sample in zip(rough, samples, strict=True))
     )

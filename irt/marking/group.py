@@ -91,6 +91,11 @@ class Group:
     def roles(self) -> dict[str, str]:
         return {entry.item_id: entry.role for entry in self.entries}
 
+    @property
+    def stated_models(self) -> set[str]:
+        """The items whose model the item table states."""
+        return {entry.item_id for entry in self.entries if entry.model}
+
     @cached_property
     def counted(self) -> np.ndarray:
         """bool[item]: whether it counts in the score."""

@@ -32,7 +32,7 @@ def means(groups: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """Returns each group's mean, sd and 95% interval, in scaled points if there are any, and the unit."""
     prefix = "scaled_" if "scaled_mean" in groups else ""
     mean, zero = groups[f"{prefix}mean"], pd.Series(0.0, groups.index)
-    parts = (groups.get(prefix + name, zero).fillna(0) for name in ("mean_se", "link_se"))
+    parts = (groups.get(prefix + name, zero).astype(float).fillna(0) for name in ("mean_se", "link_se"))
     error = groups.get(f"{prefix}total_se", np.hypot(*parts))
     # A few anchors give only a rough linking error, and so a wider interval.
     margin = error * stdtrit(groups.get("df", zero + np.inf).astype(float).fillna(np.inf), 0.975)

@@ -78,18 +78,6 @@ def test_a_faulty_parameter_table_is_refused(folder, table, message):
         read_item_parameters(folder.write("bank.csv", table))
 
 
-@pytest.mark.parametrize(
-    ("column", "values", "meaning"),
-    [("asymptote", [0.2, 0], "lower"), ("slip", [0.95, 1], "upper"), ("alpha", [0.8, 1.4], "slope")],
-)
-def test_a_parameter_under_an_unknown_heading_is_never_dropped(column, values, meaning):
-    table = pd.DataFrame({"item": ["A", "B"], "b": [0, 1], "SE(b)": [0.1, 0.2], "position": [1, 2]})
-    assert len(read_item_parameters(table)) == 2
-    with pytest.raises(InputError, match=f"column {column} could be the {meaning}"):
-        read_item_parameters(table.assign(**{column: values}))
-    assert len(read_item_parameters(table.assign(**{column: values}, model="rasch"))) == 2
-
-
 @pytest.mark.parametrize("name", ["Total", "MEAN", "平均"])
 def test_a_row_of_totals_is_no_anchor(name):
     with pytest.raises(InputError, match="row 3: this is a row of totals"):

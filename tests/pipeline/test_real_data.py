@@ -23,7 +23,7 @@ def run_pisa(data, new_school, **rules):
 
 
 def test_pisa_with_every_anchor_matches_mirts_fixed_calibrations(data, new_school):
-    groups = run_pisa(data, new_school, screening=False).table("groups").set_index("wave")
+    groups = run_pisa(data, new_school, model="2pl", screening=False).table("groups").set_index("wave")
     for wave in ("2009", "2012"):
         reference = pd.read_csv(data / PISA / f"reference_fixed_{wave}_groups.csv").loc[0, ["mean", "sd"]]
         assert groups.loc[wave, ["mean", "sd"]].tolist() == pytest.approx(reference.tolist(), abs=0.015)
@@ -39,7 +39,8 @@ def test_pisa_publishes_under_default_gates_and_names_what_drifted(data, new_sch
 def test_learning_to_learn_keeps_its_growth(data, new_school):
     path = data / "learning_to_learn_grades6and9" / "responses_anchor_design.csv"
     items = pd.read_csv(path, nrows=0).columns[3:]
-    school = new_school(items, columns={"student_id": "person"}, ignore=["student_id"], screening=False)
+    reading = {"columns": {"student_id": "person"}, "ignore": ["student_id"]}
+    school = new_school(items, model="2pl", screening=False, **reading)
     school.do("run", path, "--wave", "2020")
     assert school.table("scores")["theta"].notna().sum() == 2 * 782  # The same pupils sat both grades.
     assert "two_grades" in set(school.table("gates").query("verdict == 'warn'")["gate"])
@@ -49,7 +50,7 @@ def test_learning_to_learn_keeps_its_growth(data, new_school):
 
 def test_sat12_is_blocked_waived_corrected_and_rolled_back(data, new_school, tmp_path):
     key = pd.read_csv(data / "sat12" / "key.csv").rename(columns={"item": "item_id"})
-    school = new_school(key[["item_id", "key"]], codes={"omitted": [8]})
+    school = new_school(key[["item_id", "key"]], model="2pl", codes={"omitted": [8]})
     said = school.do("run", data / "sat12" / "responses_raw.csv", "--wave", "2003", expect=3)
     assert "item32" in said
     assert "option 3" in said

@@ -55,7 +55,7 @@ def test_the_manifest_traces_every_file_and_number(second_year):
     assert source["sha256"] == file_hash(second_year.folder / "inbox/2024/answers.csv")
     assert manifest["documents"]["items.csv"] == file_hash(second_year.folder / "items.csv")
     assert all(fit["seed"] and fit["fingerprint"] for own in manifest["calibrations"] for fit in own["fits"])
-    assert manifest["rules"]["model"] == "2pl"
+    assert manifest["rules"]["model"] == "auto"
     assert {"jax", "numpyro", "vertiscale"} <= manifest["software"].keys()
 
 
