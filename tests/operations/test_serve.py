@@ -20,7 +20,7 @@ import yaml
 from irt.errors import InputError
 from programme.hashing import folder_hashes
 from tests.operations.processes import ENDED, Machine, answers_to, basic, everything_in, until
-from tests.pipeline.school import answers, one_grade
+from tests.pipeline.school import answers, one_grade, renamed
 from tests.report.conftest import OFFLINE
 
 OFTEN = "* * * * * */2"
@@ -300,7 +300,7 @@ def test_the_documented_automation_delivers_the_message_of_a_block(served):
 def test_a_run_from_the_command_line_shows_in_the_ui(served, machine):
     frame, student = with_a_stray_id("2026")
     said = machine.run(
-        "vertiscale", "run", served.school.folder, served.school.file(frame, "stray.csv"), expect=2
+        "vertiscale", "run", served.school.folder, served.school.file(renamed(frame), "stray.csv"), expect=2
     )
     assert student in said
     assert f"Reporting to Prefect's server at {served.api.address}" in said
