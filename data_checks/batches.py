@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from data_checks.gates import counted, placed
+from data_checks.gates import counted, first_places, placed
 from data_checks.limits import DataLimits
 from data_checks.students import FEW_ANSWERS
 from irt.files.text import listing
@@ -148,5 +148,10 @@ def _coding_gates(group: Group, students: np.ndarray, spellings: np.ndarray) -> 
             "answer_coding", share, 0.5, f"the keys of {share:.0%} of the items appear nowhere in it"
         )
     if len(keys) >= FEW_ANSWERS:
-        detail = f"no key is {listing(sorted(answer[:10] for answer in odd))}"
+        # A longer text may be an id or a name that has slipped into an answer's cell.
+        codes = sorted(answer for answer in odd if len(answer) <= 2 and answer.isascii())
+        others = [counted(len(odd) - len(codes), "longer text", "longer texts")] * (len(odd) > len(codes))
+        is_odd = np.array([spelling in odd for spelling in spellings], bool)[group.given[cells]] & answered
+        first = first_places(group.students.iloc[students[is_odd.any(axis=1)]])
+        detail = f"no key is {listing([*codes, *others])}, first {first}"
         yield at_most("odd_answers", len(odd), 0, detail, "warn")

@@ -49,13 +49,13 @@ class Blocked(Exception):
 # mark in a file's name can only cause more to be withheld.
 _QUOTED = re.compile(
     r"""(?<![\w.!?)'"]) (?= ( b? (['"]) (?: \\. | (?!\2). )* \2? ) )
-    | (?= ( `vertiscale\ [^`]*` ) )""",
+    | (?= ( ` (?: vertiscale | encoding: | format: ) \ [^`]* ` ) )""",
     re.VERBOSE,
 )
 
 
 def withheld(message: str) -> str:
-    """An error's message without its quoted text. A suggested command keeps the quotes of the shell."""
+    """An error's message without its quoted text. A suggested command or encoding keeps its own quotes."""
     shown, hidden_until, command_until = "", 0, 0
     for found in _QUOTED.finditer(message):
         if found[3] and found.start() >= hidden_until:

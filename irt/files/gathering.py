@@ -148,8 +148,8 @@ def _pivot(
             at = run.start + overwritten.argmax()
             raise InputError(
                 f"{table.name}, rows {table.rows[at]} and {cell_rows[sitting[at], item[at]]}: one "
-                f"student has two different answers to item {names[item[at]]}. Delete one or, for a retake, "
-                "add an `attempt` column and set `retakes: first` or `retakes: last`."
+                f"student has two different answers to item {str(names[item[at]])!r}. Delete one or, for a "
+                "retake, add an `attempt` column and set `retakes: first` or `retakes: last`."
             )
     return first, counts, names, vocabulary, codes, cell_rows
 

@@ -1,6 +1,6 @@
 """Reads one response file for a programme, which stops at whatever its layout does not explain."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -21,6 +21,7 @@ from irt.marking.guessing import other_columns
 from irt.marking.sittings import require_one_spelling
 from programme.intake.catalogue import DEFAULT_SUBJECT, Catalogue
 from programme.intake.forms import Slot
+from programme.intake.order import require_no_stray_label
 
 
 def read_delivery(
@@ -47,11 +48,11 @@ def read_delivery(
     )
     problems: list[InputError] = [*proposals]
     with noting(problems):
-        _require_known(
-            table, "columns", [own for own in unclaimed(table, rules) if table.long or fold(own) not in known]
-        )
+        unknown = [own for own in unclaimed(table, rules) if table.long or fold(own) not in known]
+        _require_known(table, "columns", list(map(_heading(table, known), unknown)))
         answers = labelled_answers(table, rules, wave, grade, catalogue.only_subject)
-        _require_known(table, "item ids", [own for own in answers.columns if fold(own) not in known])
+        _require_known(table, "item ids", [repr(own) for own in answers.columns if fold(own) not in known])
+        require_no_stray_label(answers, rules)
         if not answers.columns:
             raise InputError(f"{answers.source} has no column for any item of items.csv.")
     if proposals:
@@ -77,17 +78,24 @@ def propose_other_columns(known: frozenset[str], table: Table, rules: Reading) -
     if reasons:
         kept = tuple(name for name in reasons if COMPARED.fullmatch(fold(name)))
         settings = {"ignore": tuple(name for name in reasons if name not in kept), "attributes": kept}
-        found = listing((f"{name!r} ({reason})" for name, reason in reasons.items()), 30)
+        found = listing(
+            (f"{_heading(table, known)(name)} ({reason})" for name, reason in reasons.items()), 30
+        )
         raise Unsettled(
             f"{table.name} has columns that are not in items.csv, and seem to be no items: {found}.",
             **{name: value for name, value in settings.items() if value},
         )
 
 
+def _heading(table: Table, known: frozenset[str]) -> Callable[[str], str]:
+    """Until an item is found among the headings, they may be students, and errors must quote them."""
+    return str if any(fold(name) in known for name in table.columns) else repr
+
+
 def _require_known(table: Table, kind: str, unknown: list[str]) -> None:
     if unknown:
         raise InputError(
-            f"{table.name} has {kind} that are not in items.csv: {quoted(unknown, 12)}. If they are "
+            f"{table.name} has {kind} that are not in items.csv: {listing(unknown, 12)}. If they are "
             "items, add them with `vertiscale init DIR --from FILE`. If not, list them in programme.yaml "
             "under `ignore:`, or give them a role under `columns:`."
         )

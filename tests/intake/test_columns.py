@@ -15,7 +15,7 @@ POSITIONS = [f"Q{number}" for number in range(1, 31)]
 @pytest.mark.parametrize("name", ["total", "booklet"])
 def test_a_programme_stops_at_a_column_that_it_does_not_know(folder, name):
     frame = scored().assign(**{name: 1})
-    with pytest.raises(InputError, match=f"'{name}'.*`(ignore|columns): "):
+    with pytest.raises(InputError, match=f"{name}.*`(ignore|columns): "):
         folder.group(frame)
     folder.rules(ignore=name.upper())
     assert folder.group(frame).scoring.item_ids == item_ids(12)

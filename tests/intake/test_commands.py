@@ -53,7 +53,7 @@ def test_init_leaves_options_ratings_codes_and_possible_roles_to_the_user(folder
     assert set(drafted(new)["scores"]) == {""}
     assert "a `key` if their values" in outcome.out
     assert "Column cohort was not added" in outcome.out
-    assert "not in items.csv: 'cohort'" in vertiscale("check", new, path, "--wave", "1").err
+    assert "not in items.csv: cohort" in vertiscale("check", new, path, "--wave", "1").err
 
 
 def test_init_again_only_adds_new_items_in_the_tables_own_dialect(folder, vertiscale):
@@ -99,7 +99,7 @@ def test_check_says_how_files_are_read_and_lists_the_problems_of_them_all(folder
     arguments = ["check", folder.path, *files, "--wave", "1", "--grade", "5", "--subject", "maths"]
     refusal = vertiscale(*arguments).err
     assert '`ignore: ["total"]`' in refusal
-    assert "b.csv has columns that are not in items.csv: 'M1'" in refusal
+    assert "b.csv has columns that are not in items.csv: M1" in refusal
     folder.rules(ignore="total")
     report = vertiscale(*arguments[:3], *arguments[4:]).out
     assert "a.csv: 200 students, 12 items (M101 to M112); subject maths; wave 1; grade 5." in report

@@ -89,7 +89,7 @@ def test_no_sheet_of_students_goes_unread(folder):
 def test_a_sheet_with_other_items_or_its_header_elsewhere_is_not_passed_over(folder):
     folder.rules(sheet="G{grade}")
     other = FRAME[10:].rename(columns=lambda name: name.replace("M1", "N2"))
-    with pytest.raises(InputError, match=r"not in items.csv: 'N201'"):
+    with pytest.raises(InputError, match=r"not in items.csv: N201"):
         folder.group(workbook(folder.path / "a.xlsx", G1=FRAME[:10], G2=other))
     folder.rules(sheet="*", header=1)
     lower = [["Results"], list(FRAME), *FRAME[10:].to_numpy().tolist()]

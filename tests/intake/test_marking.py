@@ -126,7 +126,7 @@ def test_an_exact_duplicate_counts_once_and_is_accounted_for(folder):
 def test_conflicting_duplicates_name_both_rows(folder):
     with pytest.raises(InputError, match=r"a.csv, row 2 and b.csv, row 3: the same student has different"):
         folder.group(HEADER + "a,1,0,1\n", HEADER + "b,1,1,1\na,0,1,1\n")
-    with pytest.raises(InputError, match="rows 2 and 4: one student has two different answers to item M101"):
+    with pytest.raises(InputError, match=r"rows 2 and 4: .* has two different answers to item 'M101'"):
         folder.group("student_id,item_id,response\na,M101,1\na,M102,1\na,M101,0\n")
 
 

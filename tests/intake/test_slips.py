@@ -212,8 +212,8 @@ def test_ids_are_followed_from_wave_to_wave(folder, vertiscale, spelling, growth
 def test_a_mistyped_grade_is_named_by_its_row(folder, typo):
     frame = scored().assign(grade="Year 10")
     frame.loc[6, "grade"] = typo
-    with pytest.raises(InputError, match=f"^a.csv, row 8: grade {typo} .* typo for grade Year 10"):
+    with pytest.raises(InputError, match=f"^a.csv, row 8: .*grade .*{typo}.* typo for grade Year 10"):
         folder.sitting(frame)
-    folder.rules(shared_ids="same-item")
+    folder.rules(shared_ids="same-item", grades=["Year 10", typo])
     warnings = findings(folder.gates(frame, bank=item_ids(12)), "warn")
     assert "1 student, first at a.csv row 8. Check the grade's spelling" in warnings["small_groups"]

@@ -206,7 +206,7 @@ def basic(login):
 
 def everything_in(home):
     """Each row of Prefect's database as text, and the bytes of every file beside it."""
-    with closing(sqlite3.connect(home / "prefect.db")) as database:
+    with closing(sqlite3.connect(next(home.glob("prefect*.db")))) as database:
         tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
         rows = [str(database.execute(f'SELECT * FROM "{table}"').fetchall()) for (table,) in tables]
     files = [path.read_bytes().decode("latin-1") for path in home.rglob("*") if path.is_file()]
