@@ -149,8 +149,8 @@ def _coding_gates(group: Group, students: np.ndarray, spellings: np.ndarray) -> 
         )
     if len(keys) >= FEW_ANSWERS:
         # A longer text may be an id or a name that has slipped into an answer's cell.
-        codes = sorted(answer for answer in odd if len(answer) <= 2 and answer.isascii())
-        others = [counted(len(odd) - len(codes), "longer text", "longer texts")] * (len(odd) > len(codes))
+        codes = sorted(answer for answer in odd if len(answer) <= 1 + answer.isascii())
+        others = [counted(len(odd) - len(codes), "other text", "other texts")] * (len(odd) > len(codes))
         is_odd = np.array([spelling in odd for spelling in spellings], bool)[group.given[cells]] & answered
         first = first_places(group.students.iloc[students[is_odd.any(axis=1)]])
         detail = f"no key is {listing([*codes, *others])}, first {first}"
