@@ -8,7 +8,7 @@ import numpy as np
 from data_checks.gates import counted, first_places, placed
 from data_checks.limits import DataLimits
 from data_checks.students import FEW_ANSWERS
-from irt.files.text import listing
+from irt.files.text import RIGHT, WRONG, listing
 from irt.gates import Gate, Scope, at_most
 from irt.marking.coding import miscoded_sheets
 from irt.marking.group import LEFT_BLANK, NOT_PRESENTED, Group
@@ -140,6 +140,7 @@ def _coding_gates(group: Group, students: np.ndarray, spellings: np.ndarray) -> 
         set(entry.key) for entry, any_ in zip(entries.values(), answered.any(axis=0), strict=True) if any_
     ]
     alphabet = set().union(*keys)
+    alphabet |= {WRONG, "X"} if RIGHT in alphabet else set()
     odd = written - alphabet - {option for entry in entries.values() for option in entry.options}
     # One student may well mark B all the way down, but then writes nothing that is not some item's key.
     if answered.sum() >= FEW_ANSWERS and (odd or len(students) >= _MIN_STUDENTS):

@@ -14,7 +14,7 @@ from irt.files import Answers, read_dataset
 from irt.files.text import spelling
 from irt.marking.misreads import summed_columns
 from programme.intake.order import require_order
-from tests.intake.exams import chosen, item_ids, keys_of, marks, scored, workbook
+from tests.intake.exams import chosen, findings, item_ids, keys_of, marks, scored, workbook
 
 POSITIONS = [f"Q{number}" for number in range(1, 13)]
 
@@ -112,6 +112,7 @@ def test_every_circle_is_the_same_mark(folder, right, wrong):
     folder.items(12, key="○")
     typed = pd.concat([frame[:99].replace({1: "○", 0: "×"}), frame[99:].replace({1: right, 0: wrong})])
     assert (folder.group(typed).scoring.categories == marks(frame)).all()
+    assert "odd_answers" not in findings(folder.gates(typed), "warn")
 
 
 @pytest.mark.parametrize(
