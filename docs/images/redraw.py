@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-STUDENT, SCHOOL = "S2021-0002", "School 1"
+STUDENT, SCHOOL = "S2021-0002", "School 02"
 
 
 def save(name: str, png: bytes) -> None:

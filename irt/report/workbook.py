@@ -159,18 +159,18 @@ class _Sheets:
         columns = [own for own in columns if any(map(_is_known, own.values))]
         sheet = self._book.add_worksheet(self._free(name))
         sheet.set_default_row(row_height)
-        _write(sheet, 0, 0, title, self._title)
+        sheet.write_string(0, 0, title, self._title)
         for place, column in enumerate(columns):
             sheet.set_column(place, place, column.width)
-            _write(
-                sheet, _HEADER_ROW, place, column.heading, self._format(column.number_format, _HEADING_TINT)
-            )
+            heading = self._format(column.number_format, _HEADING_TINT)
+            sheet.write_string(_HEADER_ROW, place, column.heading, heading)
             plain = self._format(column.number_format, None)
             for row, value in enumerate(column.values):
                 if _is_known(value):
                     tint = column.verdicts and _TINTS.get(column.verdicts[row])
                     style = self._format(column.number_format, tint) if tint else plain
-                    _write(sheet, _HEADER_ROW + 1 + row, place, value, style)
+                    write = sheet.write_string if isinstance(value, str) else sheet.write_number
+                    write(_HEADER_ROW + 1 + row, place, value, style)
         if len(columns) > 1:
             sheet.autofilter(_HEADER_ROW, 0, _HEADER_ROW + len(columns[0].values), len(columns) - 1)
             sheet.freeze_panes(_HEADER_ROW + 1, 1)
@@ -196,16 +196,6 @@ class _Sheets:
         taken = {sheet.name.lower() for sheet in self._book.worksheets()} | {"history"}
         names = (plain if copy == 1 else f"{plain} ({copy})" for copy in range(1, len(taken) + 2))
         return next(each for each in names if each.lower() not in taken)
-
-
-def _write(sheet: Any, row: int, column: int, value: str | float, style: Any) -> None:
-    if not isinstance(value, str):
-        sheet.write_number(row, column, value, style)
-    elif value.startswith("<r>"):
-        # XlsxWriter could take this for XML of its own, and copy it unescaped. In pieces it is escaped.
-        sheet.write_rich_string(row, column, value[0], value[1], value[2:], style)
-    else:
-        sheet.write_string(row, column, value, style)
 
 
 def _is_known(value: Any) -> bool:
