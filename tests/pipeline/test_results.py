@@ -197,6 +197,17 @@ def test_schools_get_their_own_students_and_stale_levels_are_pointed_out(network
     assert page.read_text().count("Zyx ") == ((own["grade"] == grade) & (own["class"] == name)).sum()
 
 
+def test_a_programme_with_no_schools_levels_or_domains_has_reports_too(older_school, tmp_path):
+    for wave in ("2024", "2025"):
+        older_school.do("reports", "--wave", wave, "--out", tmp_path / wave)
+        listed = pd.read_excel(tmp_path / wave / "students.xlsx", "G3", header=2, engine="openpyxl")
+        published = older_school.table("scores").query("wave == @wave")["scaled_score"]
+        assert listed["Score"].tolist() == published.tolist()
+        assert (
+            f"Average scores: G3 ({published.mean():.0f})" in (tmp_path / wave / "overview.html").read_text()
+        )
+
+
 def test_the_report_names_the_programme_and_the_day_and_has_every_items_statistics(published):
     html = (published.release() / "report.html").read_text()
     assert re.search(r"<h1>school: release 2 <time>\d{4}-\d\d-\d\d</time>", html) and "Consistency" in html

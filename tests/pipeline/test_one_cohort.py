@@ -1,16 +1,14 @@
 import pandas as pd
 import pytest
 
-from tests.pipeline.school import School
-
 
 @pytest.mark.slow
-def test_one_cohort_followed_over_two_waves_publishes_its_growth(data, prefect, tmp_path):
+def test_one_cohort_followed_over_two_waves_publishes_its_growth(data, new_school):
     folder = data / "learning_to_learn_grades6and9"
     answers = pd.read_csv(folder / "responses.csv").drop(columns=["student_id", "track"])
     answers = answers.rename(columns={"person": "student_id"})
     # Both waves sat the same paper, which a programme has to declare. Every gate keeps its default.
-    school = School.start(tmp_path / "school", answers.columns[2:], shared_ids="same-item")
+    school = new_school(answers.columns[2:], shared_ids="same-item")
     for grade, wave in ((6, "2020"), (9, "2023")):
         school.run(answers[answers["grade"] == grade], f"{wave}.csv", "--wave", wave)
 
