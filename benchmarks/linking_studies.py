@@ -286,10 +286,13 @@ STUDIES = {
     "leaks": (leaks, [(10, {}), (5, {"uneven": True}), (5, {"students": 250})]),
     "booklets": (booklets, [(1, {}), (5, {"logits": 0.3}), (5, {"logits": 0.6})]),
     "passages": (passages, [(300, {}), (60, {"declared": False})]),
-    "clean": (clean, [(70, {"students": size}) for size in SIZES]),
+    "clean": (clean, [(35, {"students": size}) for size in SIZES]),
     "clean-sampled": (clean, [(3, {"students": size, "sampled": True}) for size in SIZES]),
-    "coverage": (coverage, [(400, {}), (400, {"leaked": 3, "walk": True})]),
-    "stress": (coverage, [(100, {"grades": 3, "anchors": 10}), (200, {"wobble": 0.3})]),
+    "coverage": (coverage, [(200, {})]),
+    "stress": (
+        coverage,
+        [(400, {"leaked": 3, "walk": True}), (100, {"grades": 3, "anchors": 10}), (200, {"wobble": 0.3})],
+    ),
     "chain": (chain, [(3, {}), (3, {"sizes": (300, 20_000, 600, 5000, 2000)})]),
     "growth": (growth, [(20, {})]),
 }
