@@ -57,7 +57,9 @@ def groups(summary: Summary) -> pd.DataFrame:
 def trend(summary: Summary) -> pd.DataFrame:
     table = _of_groups(scoring.trend_table, summary)
     before, after = (_not_reached(summary, table, wave) for wave in ("from_wave", "to_wave"))
-    return table.assign(not_reached=before - after)
+    ends = zip(table["grade"], table["from_wave"], table["to_wave"], strict=True)
+    moved = [summary.errors.position_change((start, grade), (end, grade)) for grade, start, end in ends]
+    return table.assign(not_reached=before - after, anchor_position=np.array(moved, float))
 
 
 def growth(summary: Summary) -> pd.DataFrame:

@@ -103,6 +103,8 @@ _TABLES = [
             "change change_se": "The later mean less the earlier in scaled points, and its whole error",
             **_CONTRAST,
             "not_reached": "The part of `change` that comes from students who ran out of time",
+            "anchor_position": "How much later the anchors sat than before, as a share of the paper. "
+            "Blank unless forms.csv listed both papers",
         },
         of_release.trend,
     ),

@@ -59,5 +59,6 @@ def test_passages_and_positions_reach_the_link(new_school):
     assert (
         moved < -0.15 and gate.value == pytest.approx(-moved) and "earlier than in wave 2024" in gate.detail
     )
+    assert school.table("trend")["anchor_position"].item() == pytest.approx(moved)
     _, record = school.programme.store.releases.live_edition("main").link_records
     assert len(record.testlet_moves) == 5
