@@ -6,9 +6,10 @@ Modes stand in for sampling, and nothing is published. docs/scale.md gives the r
 """
 
 import argparse
-from functools import cached_property
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import pandas as pd
 import yaml
@@ -33,16 +34,13 @@ REAL = {
 }
 
 
-class _RulesWithModes(Rules):
-    @property
-    def options(self):
-        return super().options.model_copy(update={"method": "map"})
-
-
-class _ProgrammeWithModes(Programme):
-    @cached_property
-    def rules(self):
-        return _RulesWithModes.model_validate(yaml.safe_load(self.documents["programme.yaml"]))
+@contextmanager
+def _with_modes():
+    """A programme offers no modes, because it cannot publish them. They have no items' intervals either."""
+    sampled = Rules.options.fget
+    modes = property(lambda rules: sampled(rules).model_copy(update={"method": "map"}))
+    with patch.object(Rules, "options", modes), patch("tasks.bank._intervals", lambda *_: pd.DataFrame()):
+        yield
 
 
 def _programme(simulation, folder):
@@ -50,7 +48,7 @@ def _programme(simulation, folder):
     simulation.item_table.to_csv(folder / "items.csv", index=False)
     simulation.forms.to_csv(folder / "forms.csv", index=False)
     simulation.frame().to_csv(folder / "answers.csv", index=False)
-    programme = _ProgrammeWithModes.open(folder)
+    programme = Programme.open(folder)
     ingest(programme, Request((str(folder / "answers.csv"),)))
     return programme
 
@@ -58,7 +56,7 @@ def _programme(simulation, folder):
 def run(seed, **settings):
     """Returns the names of the gates that blocked each wave, and each published interval beside the truth."""
     simulation, edition, blocks = simulate(**REAL | settings, seed=seed), Edition("main"), []
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, _with_modes():
         programme = _programme(simulation, Path(folder))
         for wave in simulation.groups.wave.unique():
             try:
