@@ -71,6 +71,14 @@ class Reading(Layout):
             matched(pattern, "")
         return sources
 
+    @model_validator(mode="after")
+    def _queries_are_sources(self) -> Self:
+        if self.query or self.database or self.password_env:
+            raise ValueError("`query`, `database` and `password_env` belong to one of the `sources`")
+        if lacking := [name for name, own in self.sources.items() if own.database and not own.query]:
+            raise ValueError(f"the source {lacking[0]} has a `database` but no `query`")
+        return self
+
     def for_file(self, name: str | Path) -> Self:
         """Returns the rules with the layout of every source that matches. The first in the list prevails."""
         rules = self

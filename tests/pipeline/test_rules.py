@@ -17,7 +17,7 @@ def rules_from(folder, text):
 def test_the_commented_file_holds_the_defaults_and_every_line_can_be_uncommented(tmp_path):
     assert rules_from(tmp_path, rules_text()) == Rules()
     everything = rules_from(tmp_path, re.sub("(?m)^# ", "", rules_text()))
-    assert everything.model_fields_set == set(Rules.model_fields)
+    assert everything.model_fields_set == set(Rules.model_fields) - {"query", "database", "password_env"}
     assert (everything.gates, everything.priors, everything.sampler) == (
         Rules().gates,
         Rules().priors,
