@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from data_checks.gates import counted, first_places, placed
 from data_checks.limits import DataLimits
@@ -15,6 +15,7 @@ from irt.marking.group import NOT_PRESENTED, SCORED, Group
 FEW_ANSWERS = 10
 # On a shorter test many students honestly score nothing.
 _LONG_TEST = 20
+_LEVEL = 0.01
 
 
 def student_rows(groups: Iterable[Group]) -> pd.DataFrame:
@@ -75,7 +76,7 @@ def sheet_gates(suite: Suite, group: Group, limits: DataLimits, set_aside: pd.Da
     right = (group.outcomes > 0).sum(axis=1)[students["answered"].to_numpy() >= _LONG_TEST]
     none, one = int((right == 0).sum()), int((right == 1).sum())
     detail = f"{none} students have not a single point, far more than have one"
-    yield at_most("zero_sheets", none * (none > one + 2 + 3 * np.sqrt(2 * one)), 0, detail, "warn")
+    yield at_most("zero_sheets", none * (bdtrc(none - 1, none + one, 0.5) < _LEVEL), 0, detail, "warn")
 
     repeats = set_aside[(set_aside["grade"] == grade) & (set_aside["reason"] != "corrected")]
     count = counted(len(repeats), "row is a copy or another attempt", "rows are copies or other attempts")

@@ -163,8 +163,10 @@ def test_a_file_of_right_and_wrong_among_files_of_points(folder):
 
 def test_absences_entered_as_zeros_are_flagged(folder):
     frame = scored(300, 30)
-    frame.iloc[:15, 1:] = 0
     folder.items(30)
+    frame.iloc[:3, 1:] = 0
+    assert "zero_sheets" not in findings(folder.gates(frame), "warn")
+    frame.iloc[:15, 1:] = 0
     assert "leave their rows blank" in findings(folder.gates(frame), "warn")["zero_sheets"]
 
 
