@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -49,11 +50,13 @@ def running_server(
         uvicorn.Config(owner_only(app, login), lifespan="on", log_config=None, timeout_graceful_shutdown=2)
     )
     thread = Thread(target=copy_context().run, args=(server.run, [listener]), daemon=True)
-    home = get_current_settings().home
+    home, path = get_current_settings().home, [*sys.path]
     with FileLock(home / "starting.lock"):  # Two servers must not create the database's tables at once.
         thread.start()
         while thread.is_alive() and not server.started:
             time.sleep(0.05)
+    # The migrations put the current folder first, where a team's `tasks.py` would hide Vertiscale's package.
+    sys.path[:] = path
     if not server.started:
         raise InputError(
             f"Prefect's server cannot use {home / 'prefect.db'}. Make room on the disk, or move that file "

@@ -26,6 +26,7 @@ def on_dask(tmp_path_factory):
     school.drop(two_grades().frame("2024"), "2024")
     with machine.started("vertiscale", "run", school.folder) as (process, said):
         until(lambda: "Starting 2 Dask workers" in said() or process.poll() is not None)
+        assert process.poll() is None, said()
         # The run's first listener is Prefect's server.
         first = min(listeners(process.pid), key=lambda listener: listener.fd)
         strangers = answers_to(f"http://127.0.0.1:{first.laddr.port}")
