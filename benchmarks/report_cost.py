@@ -1,7 +1,7 @@
 """The CPU time of the reports and pages.
 
-python -m benchmarks.report_cost        pages and workbooks of simulated scores, once their tables are made
-python -m benchmarks.report_cost DIR    report.html, and the whole command `reports`, for a programme
+python -m benchmarks.report_cost [N]   pages and workbooks of N simulated schools, once their tables are made
+python -m benchmarks.report_cost DIR   report.html, and the whole command `reports`, for a programme
 """
 
 import resource
@@ -18,8 +18,6 @@ from irt.results.tables import release_tables
 from programme.programme import Programme
 from programme.publishing.reports import release_report
 from tests.report.shapes import Shape, report_of, schools_of
-
-SCHOOLS = 100
 
 
 def cpu_seconds() -> float:
@@ -46,21 +44,22 @@ def of_programme(folder: Path) -> None:
     timed("vertiscale reports", lambda out: run([*command, str(out)], check=True, stdout=DEVNULL))
 
 
-def of_simulated_scores() -> None:
-    places = tuple((f"School {school}", name) for school in range(SCHOOLS) for name in "ABCD")
-    sizes = {(wave, str(grade)): 100 * SCHOOLS for wave in ("2024", "2025") for grade in range(1, 6)}
+def of_simulated_scores(schools: int) -> None:
+    places = tuple((f"School {school}", name) for school in range(schools) for name in "ABCD")
+    sizes = {(wave, str(grade)): 100 * schools for wave in ("2024", "2025") for grade in range(1, 6)}
     report = report_of(Shape(sizes, places=places))
     scores = report.scores.assign(name="山田 " + report.scores["student_id"])
-    timed(f"{SCHOOLS} schools of 500 students in 20 classes", schools_of(scores, report.scale).write)
+    timed(f"{schools} schools of 500 students in 20 classes", schools_of(scores, report.scale).write)
     for language, per_file in (("en", 200), ("ja", 1)):
         pages = StudentPages(scores, report.growth, report.scale, language=language)
-        chosen = pages.students(grades=["2"])
+        chosen = pages.students(grades=["2"])[:10_000]
         name = f"{len(chosen):,} students' pages in {language}, at most {per_file} to a file"
         timed(name, partial(pages.write, student_ids=chosen, per_file=per_file))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        of_programme(Path(sys.argv[1]))
+    (argument,) = sys.argv[1:] or ["100"]
+    if argument.isdecimal():
+        of_simulated_scores(int(argument))
     else:
-        of_simulated_scores()
+        of_programme(Path(argument))

@@ -1,6 +1,6 @@
 """The page that a principal reads: a few plain sentences, then the pictures and tables behind them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from scipy.special import ndtri
@@ -68,9 +68,8 @@ class SchoolPage:
     def summary(self) -> dict[str, list[Sentence]]:
         """Returns the opening sentences under the keys of their headings, leaving out any with no data."""
         wholes = [grade.whole for grade in self.grades if not grade.whole["hidden"]]
-        standing = self._verdicts(wholes, "difference") or self._listed(
-            "", "averages", self._with(wholes, "mean")
-        )
+        averages = self._listed("", "averages", self._with(wholes, "mean"))
+        standing = self._verdicts(wholes, "difference") or averages
         followed = [row for row in wholes if row["gain"] is not None]
         gains = [self._bracket(self._name(row), self.roughly(row["gain"])) for row in followed]
         sentences = {
@@ -78,7 +77,7 @@ class SchoolPage:
             "growth": self._verdicts(wholes, "growth") or self._listed("", "gains", gains),
             self.kind: self._parts(),
             # Topics are judged within each school, so among many schools some would be named by chance.
-            "topics": list(self._topics(wholes + self.parts)) if self.kind == "class" else [],
+            "topics": self._topics(wholes) if self.kind == "class" else [],
         }
         return {key: own for key, own in sentences.items() if own}
 
@@ -124,21 +123,22 @@ class SchoolPage:
                 return self._verdicts(clear, figure, "part_") or [nothing]
         return []
 
-    def _topics(self, rows: list[Row]) -> Iterator[Sentence]:
-        judged = [(domain, own[1], row) for row in rows for domain, own in row["topics"].items() if own[1]]
-        for verdict in ("weaker", "stronger"):
-            where: dict[str, list[Row]] = {}
-            for domain, _, row in (each for each in judged if each[1] == verdict):
+    def _topics(self, wholes: list[Row]) -> list[Sentence]:
+        weaker, stronger = (self._topics_that_are(verdict, wholes) for verdict in ("weaker", "stronger"))
+        judged = any(verdict for row in wholes + self.parts for _, verdict in row["topics"].values())
+        if judged and not weaker:
+            weaker = [Sentence("", self.words["says"]["no_weaker"])]
+        return weaker + stronger
+
+    def _topics_that_are(self, verdict: str, wholes: list[Row]) -> list[Sentence]:
+        places: dict[str, list[str]] = {}
+        for row in wholes + self.parts:
+            for domain, (_, own) in row["topics"].items():
                 # If a whole grade is named, its classes need not be.
-                if not any(
-                    row["grade"] == old["grade"] and old["by"] != self.kind for old in where.get(domain, ())
-                ):
-                    where.setdefault(domain, []).append(row)
-            names = [
-                self._bracket(name, self._joined(list(map(self._name, own)))) for name, own in where.items()
-            ]
-            nothing = [Sentence("", self.words["says"]["no_weaker"])] * (verdict == "weaker" and bool(judged))
-            yield from self._listed(self.tone(verdict), verdict, names) or nothing
+                if own == verdict and self.grade(row["grade"]) not in places.get(domain, ()):
+                    places.setdefault(domain, []).append(self._name(row))
+        names = [self._bracket(domain, self._joined(own)) for domain, own in places.items()]
+        return self._listed(self.tone(verdict), verdict, names)
 
     def charts(self) -> list[Chart]:
         """Draws the means of the cohorts that are still at school, and of each grade, over the waves."""

@@ -25,7 +25,7 @@ _TINTS = {
 }
 
 
-class Column(NamedTuple):
+class SheetColumn(NamedTuple):
     heading: str
     width: float
     values: Sequence[Any]
@@ -65,7 +65,7 @@ class Workbook:
                 sheets.add(name, f"{name} · {title}", list(self._students(own, help_)))
             notes = [note.format(percentile=LOW_PERCENTILE) for note in self.words["notes"]]
             sheets.add(
-                self.words["about"], title, [Column(self.words["about"], 110, notes, "@")], row_height=48
+                self.words["about"], title, [SheetColumn(self.words["about"], 110, notes, "@")], row_height=48
             )
         return buffer.getvalue()
 
@@ -88,33 +88,33 @@ class Workbook:
             reasons.append(self.words["comma"].join(words[key] for key, holds in own.items() if holds))
         return reasons
 
-    def _students(self, own: ClassList, reasons: list[str]) -> Iterator[Column]:
+    def _students(self, own: ClassList, reasons: list[str]) -> Iterator[SheetColumn]:
         words, rows = self.words, own.students
-        yield Column(words["name"], 22, rows["name"])
-        yield Column(words["student_id"], 14, rows["student_id"])
-        yield Column(words["score"], 8, rows["score"], self._points)
-        yield Column(words["low"], 9, rows["low"], self._points)
-        yield Column(words["high"], 9, rows["high"], self._points)
-        yield Column(words["level"], 13, rows["level"])
-        yield Column(words["from_score"], 9, rows["from_score"], self._points)
-        yield Column(words["gain"], 8, rows["gain"], self._signed)
+        yield SheetColumn(words["name"], 22, rows["name"])
+        yield SheetColumn(words["student_id"], 14, rows["student_id"])
+        yield SheetColumn(words["score"], 8, rows["score"], self._points)
+        yield SheetColumn(words["low"], 9, rows["low"], self._points)
+        yield SheetColumn(words["high"], 9, rows["high"], self._points)
+        yield SheetColumn(words["level"], 13, rows["level"])
+        yield SheetColumn(words["from_score"], 9, rows["from_score"], self._points)
+        yield SheetColumn(words["gain"], 8, rows["gain"], self._signed)
         changes = [words["verdicts"].get(change) for change in rows["change"]]
-        yield Column(words["change"], 17, changes, verdicts=rows["change"])
-        yield Column(words["percentile"], 11, rows["percentile"], "0")
+        yield SheetColumn(words["change"], 17, changes, verdicts=rows["change"])
+        yield SheetColumn(words["percentile"], 11, rows["percentile"], "0")
         for domain, (shares, verdicts) in own.topics.items():
-            yield Column(domain, 12, shares, "0%", verdicts)
+            yield SheetColumn(domain, 12, shares, "0%", verdicts)
         verdicts_of = zip(*(verdicts for _, verdicts in own.topics.values()), strict=True)
         weaker = [
             [name for name, v in zip(own.topics, each, strict=True) if v == "weaker"] for each in verdicts_of
         ]
-        yield Column(words["weaker"], 16, [words["comma"].join(names) for names in weaker])
-        yield Column(words["help"], 34, reasons, verdicts=["help" * bool(reason) for reason in reasons])
+        yield SheetColumn(words["weaker"], 16, [words["comma"].join(names) for names in weaker])
+        yield SheetColumn(words["help"], 34, reasons, verdicts=["help" * bool(reason) for reason in reasons])
         notes = [words["full_marks"] * (sheet == "full marks") for sheet in rows["sheet"]]
-        yield Column(words["note"], 12, notes)
+        yield SheetColumn(words["note"], 12, notes)
 
     def _summary(
         self, grades: list[GradeRows], lists: list[ClassList], reasons: list[list[str]]
-    ) -> Iterator[Column]:
+    ) -> Iterator[SheetColumn]:
         words = self.words
         needing = {
             (own.grade, own.name): sum(map(bool, help_)) for own, help_ in zip(lists, reasons, strict=True)
@@ -126,25 +126,25 @@ class Workbook:
             for part in own.parts:
                 key = own.grade, part["value"]
                 rows.append(part | {"name": self._name(*key), "help": needing[key]})
-        yield Column(words["group"], 22, [row["name"] for row in rows])
-        yield Column(words["n"], 9, [row["n"] for row in rows], "0")
+        yield SheetColumn(words["group"], 22, [row["name"] for row in rows])
+        yield SheetColumn(words["n"], 9, [row["n"] for row in rows], "0")
         for name in ("mean", "low", "high"):
-            yield Column(words[name], 9, [row[name] for row in rows], self._points)
-        yield Column(words["gain"], 9, [row["gain"] for row in rows], self._signed)
+            yield SheetColumn(words[name], 9, [row[name] for row in rows], self._points)
+        yield SheetColumn(words["gain"], 9, [row["gain"] for row in rows], self._signed)
         for name in ("difference", "growth"):
             verdicts = [row[f"{name}_verdict"] for row in rows]
-            yield Column(words[name], 11, [row[name] for row in rows], self._signed)
-            yield Column(
+            yield SheetColumn(words[name], 11, [row[name] for row in rows], self._signed)
+            yield SheetColumn(
                 words["clear"], 17, [words["verdicts"].get(each) for each in verdicts], verdicts=verdicts
             )
         for level in self.scale.levels:
-            yield Column(level, 12, [row["shares"].get(level) for row in rows], "0%")
+            yield SheetColumn(level, 12, [row["shares"].get(level) for row in rows], "0%")
         for domain in dict.fromkeys(domain for row in rows for domain in row["topics"]):
             shares, verdicts = map(
                 list, zip(*(row["topics"].get(domain, (None, None)) for row in rows), strict=True)
             )
-            yield Column(domain, 12, shares, "0%", verdicts)
-        yield Column(words["help"], 11, [row["help"] for row in rows], "0")
+            yield SheetColumn(domain, 12, shares, "0%", verdicts)
+        yield SheetColumn(words["help"], 11, [row["help"] for row in rows], "0")
 
 
 class _Sheets:
@@ -154,7 +154,7 @@ class _Sheets:
         self._book, self._formats = book, dict[tuple, Any]()
         self._title = book.add_format({"bold": True, "font_size": 13})
 
-    def add(self, name: str, title: str, columns: list[Column], row_height: float = 15) -> None:
+    def add(self, name: str, title: str, columns: list[SheetColumn], row_height: float = 15) -> None:
         """Columns with nothing in them are left out."""
         columns = [own for own in columns if any(map(_is_known, own.values))]
         sheet = self._book.add_worksheet(self._free(name))

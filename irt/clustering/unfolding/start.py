@@ -33,7 +33,7 @@ SEARCH_MARGIN = 12.0
 MAX_PEAKS = 6
 
 
-class Mixture(NamedTuple):
+class ClassMixture(NamedTuple):
     """Classes on a plain map, in the units of its grid."""
 
     log_likelihood: float
@@ -75,7 +75,7 @@ def _rough_maps(values: np.ndarray, rng: np.random.Generator) -> Iterator[np.nda
         yield np.r_[(directions * (peak - means)[:, None]).ravel(), peak, -0.3, -0.7]
 
 
-def class_mixture(plain: LocalMode, classes: int, rng: np.random.Generator) -> Mixture:
+def class_mixture(plain: LocalMode, classes: int, rng: np.random.Generator) -> ClassMixture:
     """Fits classes to the students' likelihoods, since their estimated points are shrunk together."""
     grid = np.asarray(plain.problem.grid)
     likelihoods = np.asarray(_node_likelihoods(plain.vector, plain.problem), float)
@@ -90,7 +90,7 @@ def _node_likelihoods(vector: Array, problem: Problem) -> Array:
     return jax.nn.softmax(node_log_joint(problem.unpack(vector), problem.answers, problem.grid, 0.0))
 
 
-def _mixture_em(likelihoods: np.ndarray, grid: np.ndarray, centres: np.ndarray) -> Mixture:
+def _mixture_em(likelihoods: np.ndarray, grid: np.ndarray, centres: np.ndarray) -> ClassMixture:
     weights, variance, previous = np.full(len(centres), 1 / len(centres)), 0.5, -np.inf
     for _ in range(200):
         gaps = ((grid - centres[:, None]) ** 2).sum(axis=-1)
@@ -105,7 +105,7 @@ def _mixture_em(likelihoods: np.ndarray, grid: np.ndarray, centres: np.ndarray) 
         if abs(current - previous) < 1e-3:
             break
         previous = current
-    return Mixture(current, weights, centres, variance**0.5)
+    return ClassMixture(current, weights, centres, variance**0.5)
 
 
 @partial(jax.jit, static_argnames="fields")
@@ -153,15 +153,15 @@ def search(
     return Search([modes[place] for place in order], masses[order], len(found), finds)
 
 
-def _random_mixture(classes: int, rng: np.random.Generator) -> Mixture:
+def _random_mixture(classes: int, rng: np.random.Generator) -> ClassMixture:
     spread = rng.uniform(0.3, 0.8)
     centres = rng.normal(size=(classes, 2))
     centres -= centres.mean(axis=0)
     centres *= np.sqrt(1 - spread**2) / (centres.std() or 1)
-    return Mixture(np.nan, np.full(classes, 1 / classes), centres, spread)
+    return ClassMixture(np.nan, np.full(classes, 1 / classes), centres, spread)
 
 
-def _full_mode(plain: Problem, vector: np.ndarray, mixture: Mixture, fields: int) -> LocalMode:
+def _full_mode(plain: Problem, vector: np.ndarray, mixture: ClassMixture, fields: int) -> LocalMode:
     before = plain.unpack(vector)
     middle = mixture.weights @ mixture.centres
     width = np.sqrt(mixture.spread**2 + mixture.weights @ np.mean((mixture.centres - middle) ** 2, axis=1))
