@@ -148,7 +148,9 @@ def _coding_gates(group: Group, students: np.ndarray, spellings: np.ndarray) -> 
         yield at_most(
             "answer_coding", share, 0.5, f"the keys of {share:.0%} of the items appear nowhere in it"
         )
-    if len(keys) >= FEW_ANSWERS:
+    if len(keys) >= FEW_ANSWERS and not odd:
+        yield at_most("odd_answers", 0, 0)
+    elif len(keys) >= FEW_ANSWERS:
         # A longer text may be an id or a name that has slipped into an answer's cell.
         codes = sorted(answer for answer in odd if len(answer) <= 1 + answer.isascii())
         others = [counted(len(odd) - len(codes), "other text", "other texts")] * (len(odd) > len(codes))

@@ -36,8 +36,10 @@ def require_no_stray_label(answers: Answers, rules: Reading) -> None:
     """
     sittings = answers.sittings
     for role in ("subject", "wave", "grade", "form"):
+        if len(sittings[role].array.unique()) == 1:
+            continue
         counts, listed = sittings[role].value_counts(), getattr(rules, f"{role}s", ())
-        lone = np.flatnonzero(sittings[role].isin(counts.index[counts == 1]) & (len(counts) > 1))
+        lone = np.flatnonzero(sittings[role].isin(counts.index[counts == 1]))
         personal, ordered = len(lone) > max(len(sittings) / 2, _MANY), role in ("wave", "grade")
         for at in lone[:_MANY].tolist():
             text = sittings[role].iloc[at]
