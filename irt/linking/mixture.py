@@ -35,6 +35,7 @@ _CAMP_PRIOR, _LARGEST_CAMP = {1: 0.15, -1: 0.05}, {1: 0.75, -1: 0.6}
 _CAMPS = list(product((0.5, 0.7, 1, 1.4, 2, 2.8), (0.1, 0.33), (0.15, 0.3, 0.5, 0.7)))
 # A rival to the screened link counts when it is at least this probable.
 _CREDIBLE = 0.15
+# When the links of two accounts are compared, anchors are weighted as if they varied by this many logits.
 _USUAL_SPREAD = 0.2
 _TINY = 1e-30
 
@@ -97,7 +98,8 @@ class _Likelihood:
         """Returns the log likelihoods that the camp took anchors singly, none, or the testlet as a whole."""
         # Blocks that rotate between two positions look like two camps, so a whole block seldom counts as one.
         whole = np.minimum(self._share, _OUTLIER_SHARE) if self._testlet.rotated else self._share
-        priors = [np.ones_like(whole)] if self._alone else [0 * whole + 0.5, (1 - whole) / 2, whole / 2]
+        half = np.full_like(whole, 0.5)
+        priors = [2 * half] if self._alone else [half, half * (1 - whole), half * whole]
         logs = [np.log(prior) for prior in priors]
         for anchor in range(len(self._testlet.values)):
             sound, jumped, outlier = self._densities(anchor)
@@ -111,9 +113,8 @@ class _Likelihood:
         if self._alone:
             return ways[0, :, :, None]
         top = ways.max(axis=(0, -1))[..., None]
-        return (
-            np.log(np.tensordot(np.exp(ways - top).sum(axis=0), _EFFECTS, (-1, -1)) + _TINY) + top[..., None]
-        )
+        integrated = np.tensordot(np.exp(ways - top).sum(axis=0), _EFFECTS, (-1, -1))
+        return np.log(integrated + _TINY) + top[..., None]
 
     def moved(self, testlet_spreads: np.ndarray, offsets: np.ndarray) -> list[np.ndarray]:
         """Returns each anchor's probability of having moved, by hypothesis, at these places on the grid."""
@@ -148,6 +149,7 @@ class Mixture:
         log = np.log(_HYPOTHESES.prior[:, None, None] * _SPREAD_PRIOR[:, None] * prior)[..., None]
         for testlet in testlets:
             log = log + _Likelihood(testlet, _SPREADS[:, None]).given_link()
+        # Under each hypothesis, the anchors are classified at the mode of the other parameters.
         flat = log.reshape(len(log), -1)
         spreads, testlet_spreads, offsets = np.unravel_index(flat.argmax(axis=1), log.shape[1:])
         likelihoods = (_Likelihood(testlet, _SPREADS[spreads, None, None]) for testlet in testlets)
@@ -170,16 +172,13 @@ class Mixture:
 
     def _link_error(self, used: np.ndarray) -> np.ndarray:
         """Estimates it by generalised least squares, where each anchor counts as much as `used` says."""
-        score, information, start = 0.0, _TINY, 0
-        for values, variances, slopes, _ in self._testlets:
-            weights = (
-                used[..., start : (start := start + len(values))] * slopes / (variances + _USUAL_SPREAD**2)
-            )
-            discount = 1 + weights @ slopes * self._testlet_spread**2 * (len(values) > 1)
-            score, information = (
-                score + weights @ values / discount,
-                information + weights @ slopes / discount,
-            )
+        score, information = 0.0, _TINY
+        ends = np.cumsum([len(own.values) for own in self._testlets])
+        for own, share in zip(self._testlets, np.split(used, ends[:-1], axis=-1), strict=True):
+            weights = share * own.slopes / (own.variances + _USUAL_SPREAD**2)
+            discount = 1 + weights @ own.slopes * self._testlet_spread**2 * (len(own.values) > 1)
+            score += weights @ own.values / discount
+            information += weights @ own.slopes / discount
         return np.asarray(score / information)
 
     def rival(self, kept: np.ndarray) -> Rival | None:

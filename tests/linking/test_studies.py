@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from benchmarks.linking_studies import chain, clean, coverage, drift, growth, leaks
+from benchmarks import linking_programmes
+from benchmarks.linking_studies import chain, clean, coverage, drift, growth, leaks, passages
 
 
 def test_leaked_anchors_are_dropped_and_the_better_cohort_is_reported():
@@ -33,6 +34,22 @@ def test_the_interval_of_a_trend_allows_for_wobbling_anchors():
     assert result["blocked"] <= 2 and result["covered"] >= 0.7
     # The changes' SD over the full study is 0.085, and `mean_se` alone would claim 0.036.
     assert 0.06 < result["RMS change_se"] < 0.1
+
+
+def test_passages_that_move_together_widen_the_interval_and_seldom_give_a_verdict():
+    """False alarms: under 1%. The full study has 5.7% false verdicts, and a change_se of 0.092."""
+    result = passages(range(10))
+    assert result["blocked"] <= 1 and result["false verdicts"] < 0.35
+    # Counting the items as separate anchors gives 0.059.
+    assert result["RMS change_se"] > 0.066
+
+
+def test_a_programme_with_all_that_real_exams_have_finds_its_trend():
+    """False alarms: about 1%, most of them blocks. An error exceeds four standard errors in 0.1%."""
+    blocks, figures = linking_programmes.run(0, grades=1, waves=2, items=24, trend=0.4)
+    assert blocks == [set(), set()]
+    (trend,) = figures.itertuples()
+    assert abs(trend.change - 40) < 4 * trend.change_se < 120
 
 
 def test_a_chain_of_very_unequal_groups_recovers_every_mean():
