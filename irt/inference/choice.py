@@ -74,7 +74,8 @@ def choose_models(
     models = dict.fromkeys(free, "2pl") | dict.fromkeys(guessed, "3pl")
     models |= {key: banked[key].model for key in free & banked.keys()}
     if (known or guessed) and options.priors.c == Priors().c:
-        centre = f"{known.centre:.2f}" if known else ESTIMATED
+        # Each prior is compiled anew, so the centre is rounded to one that the next wave will share.
+        centre = f"{round(known.centre * 5) / 5:.1f}" if known else ESTIMATED
         priors = options.priors.model_copy(update={"c": f"logit-normal({centre}, {SPREAD})"})
         options = options.model_copy(update={"priors": priors})
     chosen = {label: _with_models(test, models) for label, test in tests.items()}

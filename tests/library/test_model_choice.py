@@ -91,7 +91,8 @@ def test_a_bank_keeps_the_choice():
     kept = choose_models(few, anchors)
     assert share_right(kept, items) > 0.8
     centre = float(kept.options.priors.c.removeprefix("logit-normal(").split(",")[0])
-    assert 1 / (1 + np.exp(-centre)) == pytest.approx(np.median([i.c for i in anchors.values()]), abs=0.005)
+    # The centre is rounded to a fifth of a logit, which moves a c of 0.25 by up to 0.02.
+    assert 1 / (1 + np.exp(-centre)) == pytest.approx(np.median([i.c for i in anchors.values()]), abs=0.02)
     own = Options(priors=Priors(c="beta(5, 17)"))
     assert choose_models(few, anchors, options=own).options == own
 
