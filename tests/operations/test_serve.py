@@ -143,9 +143,14 @@ def test_an_operator_mends_reviews_approves_and_rolls_back_in_the_browser(served
         page.get_by_text("The programme's folder.").wait_for()
         if reason:
             page.get_by_label("reason").fill(reason)
+        return api.final_state(until(submitted).json()["id"])
+
+    def submitted():
+        """503 means that SQLite was busy, and the operator presses the button again."""
         with page.expect_response("**/create_flow_run") as created:
             page.get_by_role("button", name="Submit").click()
-        return api.final_state(created.value.json()["id"])
+        assert created.value.ok or created.value.status == 503, created.value.text()
+        return created.value.ok and created.value
 
     with operator(chromium, api) as page:
         until(lambda: "paused" in api.artifact("status"))
@@ -210,7 +215,8 @@ def test_a_worker_among_a_teams_own_flows_keeps_the_schedule_and_runs_a_wave_aga
     settings = yaml.safe_load((ROOT / "prefect.yaml").read_text())
     for deployment in settings["deployments"]:
         deployment["name"] += "-by-worker"
-    settings["deployments"][0]["schedules"][0]["cron"] = OFTEN
+    # Its ticks start only when all is deployed, since they would compete for SQLite's one writer.
+    settings["deployments"][0]["schedules"][0] |= {"cron": OFTEN, "active": False}
     (machine.work / "prefect.yaml").write_text(yaml.safe_dump(settings))
     school.set_rules(approval="automatic")
     before, frame = folder_hashes(school.release(2)), one_grade().frame("2025").copy()
@@ -219,6 +225,7 @@ def test_a_worker_among_a_teams_own_flows_keeps_the_schedule_and_runs_a_wave_aga
     shell = {
         "PREFECT_API_URL": f"{api.address}/api",
         "PREFECT_API_AUTH_STRING": api.login,
+        "PREFECT_CLIENT_MAX_RETRIES": "8",
         "DO_NOT_TRACK": "1",
         "NO_PROXY": "127.0.0.1",
     }
@@ -226,7 +233,10 @@ def test_a_worker_among_a_teams_own_flows_keeps_the_schedule_and_runs_a_wave_aga
     with machine.started("prefect", *worker, PREFECT_WORKER_QUERY_SECONDS="1", **shell):
         until(lambda: api.get("work_pools/vertiscale").is_success)
         machine.run("prefect", "deploy", "--all", VERTISCALE_PROGRAMME=str(school.folder), **shell)
-        tick = first_tick(api, api.deployment("vertiscale-run/inbox-by-worker"))
+        inbox = api.deployment("vertiscale-run/inbox-by-worker")
+        schedule = f"deployments/{inbox['id']}/schedules/{inbox['schedules'][0]['id']}"
+        api.patch(schedule, json={"active": True}).raise_for_status()
+        tick = first_tick(api, inbox)
         assert (tick["auto_scheduled"], tick["state_name"]) == (True, "RolledBack")
         rerun = api.deployment("vertiscale-rerun/wave-by-worker")
         state = api.outcome(rerun, wave=2025, files=[str(file)], correction=True)
