@@ -38,8 +38,8 @@ _ADVICE = {
     "lacking_columns": "Those items count as not presented there.",
     "shifted_columns": "Look for an inserted or deleted column, and deliver it again with --correction.",
     "other_paper": "It may be another paper, or have its columns in another order than its header says.",
-    "guessed_answers": "The students may be very weak. Check that they did not each see the items or the "
-    "options in an order of their own.",
+    "guessed_answers": "The students may be very weak. Check that they sat this grade's paper, and did not "
+    "each see the items or the options in an order of their own.",
     "copied_columns": "If one was pasted over another, deliver the file again with --correction. If they are "
     "one item, or the lost answers cannot be found, give the copy the role `excluded`.",
     "key_unused": "Correct it in items.csv, or exclude the item.",

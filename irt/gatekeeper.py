@@ -43,12 +43,12 @@ class Gatekeeper:
         return tuple(dict.fromkeys(gate for value in self.seen for gate in value.gates))
 
     def __call__(self, value: Gated) -> Gated:
-        """Returns the value with the wave and any waivers in its gates. Raises Blocked if one blocks."""
+        """Returns the value as `judged`, and raises Blocked if one of its gates blocks."""
         return self.each({"": value})[""]
 
     def each(self, values: Mapping[str, Gated]) -> dict[str, Gated]:
         """Judges all the values before it stops, so that a block names every finding among them."""
-        judged = {key: self._judged(value) for key, value in values.items()}
+        judged = {key: self.judged(value) for key, value in values.items()}
         self.seen += judged.values()
         if blocks := blocking(self.gates):
             raise Blocked(f"wave {self.wave}. " + " ".join(gate.detail for gate in blocks), self.gates)
@@ -60,7 +60,8 @@ class Gatekeeper:
             gates = error.gates or [Gate("fit", math.nan, math.nan, "block", str(error))]
             self.seen.append(_Refusal(of_stage("", gates, wave=self.wave)))
 
-    def _judged(self, value: Any) -> Any:
+    def judged(self, value: Any) -> Any:
+        """Returns the value with the wave and any waivers in its gates, and stops at nothing."""
         gates = [gate.about(wave=gate.scope.wave or self.wave) for gate in value.gates]
         return replace(value, gates=tuple(gate._replace(waiver=self._reason(gate)) for gate in gates))
 

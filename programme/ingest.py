@@ -7,6 +7,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from irt.errors import InputError
 from irt.files.answers import Answers
 from irt.files.layout import codec_name
@@ -126,8 +128,18 @@ class _Reader:
         sha256, digest = incoming.sha256(), answers.digest()
         if incoming.stamp() != before:
             raise InputError(f"{incoming.name} changed while it was read. Run again once it is complete.")
-        if receipt := self._twin(digest):
-            log.info("%s holds the same answers as %s, which is taken already", incoming.name, receipt.file)
+        receipt = self._twin(digest)
+        redescribed = receipt is not None and not self._describes_alike(receipt, answers)
+        if receipt and not (redescribed and self.correction):
+            advice = (
+                " To take its other schools, classes or attributes, give it with --correction." * redescribed
+            )
+            log.info(
+                "%s holds the same answers as %s, which is taken already.%s",
+                incoming.name,
+                receipt.file,
+                advice,
+            )
         else:
             number = max(self.receipts, default=0) + 1
             facts = (incoming.name, sha256, digest, self.correction, list(answers.columns))
@@ -145,6 +157,19 @@ class _Reader:
             if not (self.correction and any(later)):
                 return twin
         return None
+
+    def _describes_alike(self, twin: Receipt, answers: Answers) -> bool:
+        """A digest covers the answers alone, and not the students' names, schools and attributes."""
+        if twin.arrival == self.arrival:
+            return True
+        stored = [
+            own.answers for key in twin.rows for own in self.programme.store.deliveries.load([twin], *key)
+        ]
+        old, new = (
+            pd.concat(own.attributes.assign(student_id=own.sittings["student_id"]) for own in side)
+            for side in (stored, [answers])
+        )
+        return set(new) <= set(old) and len(new.merge(old[list(new)].drop_duplicates())) == len(new)
 
     def _overwrite(self, old: Receipt, new: Answers, incoming: Incoming) -> None:
         """A new file takes the place of one that is unpublished. It can only add to a published one."""

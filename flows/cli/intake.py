@@ -101,6 +101,7 @@ def check(
     encoding: Encoding = None,
 ) -> None:
     """Say how response files are read and run the data checks, without storing or fitting anything."""
+    from irt.gatekeeper import Gatekeeper
     from programme.ingest import read_files, trial_waves
     from programme.intake.deliveries import describe
     from programme.programme import Programme
@@ -117,7 +118,8 @@ def check(
         raise as_one(refusals)
     _print_report([line for _, answers in arrivals.deliveries for line in describe(answers)])
     for work in trial_waves(programme, arrivals, refusals, also_stored=True):
-        gates = work.checked().gates
+        keeper = Gatekeeper(work.wave, programme.store.blocks.waivers(work.subject))
+        gates = [gate.shown for gate in keeper.judged(work.checked()).gates]
         sizes = ", ".join(
             f"grade {grade} has {len(group):,} students" for grade, group in work.groups.items()
         )

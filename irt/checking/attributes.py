@@ -1,7 +1,7 @@
 """DIF by the students' attributes, with one rate of false alarms for all of a wave's comparisons."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import pandas as pd
@@ -44,11 +44,11 @@ def check_dif(groups: Mapping[str, Responses], attributes: Mapping[str, pd.DataF
     return Dif(table, [_gate(name, table, count, fewest) for name, count in left_out.items()])
 
 
-def one_spelling(values: pd.Series) -> pd.Series:
-    """Gives each value its commonest spelling, such as `F` for `f`. `NA` becomes blank."""
+def one_spelling(values: pd.Series, alike: Callable[[str], str] = canonical) -> pd.Series:
+    """Gives each value its commonest spelling, such as `F` for `f`. By default `NA` becomes blank."""
     spellings = values.value_counts().sort_index().sort_values(kind="stable").index
-    commonest = {canonical(text): text for text in spellings} | {"": ""}
-    return values.map({text: commonest[canonical(text)] for text in spellings})
+    commonest = {alike(text): text for text in spellings} | {"": ""}
+    return values.map({text: commonest[alike(text)] for text in spellings})
 
 
 def _gate(name: str, table: pd.DataFrame, left_out: int, fewest: int) -> Gate:

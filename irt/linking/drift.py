@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from irt.linking.constants import Link, Quadrature, linking_constants
 from irt.linking.limits import LinkLimits
-from irt.linking.mixture import Mixture, Shifts
+from irt.linking.mixture import DriftMixture, Shifts
 from irt.linking.testlets import Testlet
 from irt.models.item import Item
 
@@ -94,11 +94,13 @@ class _Comparison:
         self._pairs = {key: (item.rescaled(*self.inward), new[key]) for key, item in old.items()}
         self.drifts = {key: measure_drift(*pair) for key, pair in self._pairs.items()}
 
-    def mixture(self, members: Mapping[Testlet, list[str]]) -> Mixture:
+    def mixture(self, members: Mapping[Testlet, list[str]]) -> DriftMixture:
         rows = {
             own: np.array([_pure_shift(*self._pairs[key]) for key in ids]) for own, ids in members.items()
         }
-        return Mixture([Shifts(own[:, 0], own[:, 1], own[:, 2], key.rotated) for key, own in rows.items()])
+        return DriftMixture(
+            [Shifts(own[:, 0], own[:, 1], own[:, 2], key.rotated) for key, own in rows.items()]
+        )
 
     def odd_curves(self) -> set[str]:
         usual = np.median([drift.gap for drift in self.drifts.values()])

@@ -138,7 +138,7 @@ class Rival(NamedTuple):
     """From its link to the screened one, in the group's SDs."""
 
 
-class Mixture:
+class DriftMixture:
     """The posterior. Arrays of anchors follow the order of `testlets`."""
 
     def __init__(self, testlets: Sequence[Shifts]) -> None:

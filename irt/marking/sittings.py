@@ -52,6 +52,20 @@ def roll_call(deliveries: Sequence[Delivery], rules: Reading, subject: str, wave
     return roll
 
 
+def corrected_descriptions(roll: pd.DataFrame, deliveries: Sequence[Delivery]) -> pd.DataFrame:
+    """Returns, by id, the name, school and attributes of each student who has a correction.
+
+    The last correction that gives a value prevails, whether or not it changed an answer. A value that no
+    correction gives stays as it was delivered.
+    """
+    rows = roll[roll["student_id"].isin(roll["student_id"][roll["correction"]])]
+    parts = [
+        deliveries[place].answers.attributes.iloc[own["sitting"]].set_axis(own["student_id"])
+        for (*_, place), own in rows.groupby(["correction", "arrival", "place"])
+    ]
+    return pd.concat(parts).replace("", None).groupby(level=0).last() if parts else pd.DataFrame()
+
+
 def require_one_spelling(role: str, labels: Sequence[str]) -> None:
     """`G3` beside `g3`, or `03` beside `3`, would silently split a group in two."""
     spellings: dict[str, list[str]] = {}

@@ -9,6 +9,7 @@ import pandas as pd
 
 from irt import checking, scoring
 from irt.checking.attributes import one_spelling
+from irt.files.text import fold
 from irt.inference.result import Population
 from irt.linking.error import Group, LinkingError
 from irt.results.breakdowns import EVERYONE, PLACES, Breakdowns
@@ -120,7 +121,8 @@ class Summary:
         places = [name for name in PLACES if name in labels]
         others = labels.columns.drop(places)
         labels = labels.fillna("").astype("str")
-        labels = labels[places].join(labels[others].apply(one_spelling))
+        # Only case and width are evened out in a place's name, since the classes 3.1 and 3.10 differ.
+        labels = labels[places].apply(one_spelling, alike=fold).join(labels[others].apply(one_spelling))
         taken = {*self.scores, *figures, EVERYONE, "level", "weight"}
         labels = labels.rename(columns=lambda name: f"{name}_attribute" if name in taken else name)
         return labels.loc[:, (labels != "").any()], figures

@@ -15,7 +15,7 @@ from irt.marking.booklets import find_booklets
 from irt.marking.group import Group
 from irt.marking.item_table import Entry
 from irt.marking.marks import mark
-from irt.marking.sittings import Delivery, roll_call
+from irt.marking.sittings import Delivery, corrected_descriptions, roll_call
 from programme.intake.catalogue import Catalogue
 from programme.intake.order import require_order
 from programme.intake.shared_ids import Paper, require_ids_name_items, require_one_paper
@@ -70,7 +70,9 @@ def assemble(
             groups[grade] = mark(own, rules)
     if problems:
         raise all_of(problems)
+    corrected = corrected_descriptions(roll, deliveries)
     for grade, group in groups.items():
+        group = group.described(corrected.reindex(group.students["student_id"]))
         papers = {
             form: catalogue.positions(subject, wave, grade, form) for form in group.students["form"].unique()
         }

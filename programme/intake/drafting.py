@@ -25,13 +25,12 @@ from irt.marking.sittings import Delivery
 from programme.intake.assembly import assemble
 from programme.intake.catalogue import FORMS_FILE, ITEMS_FILE, Catalogue, read_catalogue
 from programme.intake.deliveries import describe, labelled_answers, propose_other_columns, read_delivery
-from programme.intake.forms import SCOPE, read_forms
+from programme.intake.forms import SCOPE, UNKNOWN_WAVE, read_forms
 from programme.intake.shared_ids import counts_positions
 from programme.intake.sources import Values, named_labels
 from programme.rules import Rules, load_rules
 
 _ITEM_COLUMNS = ("item_id", "subject", "model", "scores", "key", "options", "role")
-_UNKNOWN_WAVE = "?"
 
 
 @dataclass
@@ -153,7 +152,7 @@ def _draft_file(
     labels = named_labels(path, lacking, subjects)
     draft.layouts[path] = merged_settings(understood.settings, {"labels": labels} if labels else {})
     stated = {
-        role: Column.constant(text, len(table)) for role, text in ({"wave": _UNKNOWN_WAVE} | labels).items()
+        role: Column.constant(text, len(table)) for role, text in ({"wave": UNKNOWN_WAVE} | labels).items()
     }
     doubtful = (
         {name: "it may say who sat what" for name in other_columns(table, own) if fold(name) not in known}
@@ -203,7 +202,7 @@ def _draft_items(
         choices = {value for value, count in uses.items() if 2 * count > len(observed)}
         choices -= {f"{likely_code(as_scores(choices) or []) or -1:g}"}
         used = [name for name, values in observed.items() if values]
-        if not slots and wave == _UNKNOWN_WAVE and mapped.intersection(map(fold, used)):
+        if not slots and wave == UNKNOWN_WAVE and mapped.intersection(map(fold, used)):
             raise InputError(f"{answers.source} names no wave, and {FORMS_FILE} needs it. Give --wave.")
         unlisted = not slots and tuple(map(fold, paper)) not in forms.unfilled
         if unlisted and rules.shared_ids != "same-item" and counts_positions(frozenset(used)):
@@ -277,7 +276,7 @@ def open_problems(
         catalogue = read_catalogue(folder, rules)
     except InputError as problem:
         return str(problem)
-    rules = rules.merged({"labels": {"wave": _UNKNOWN_WAVE} | rules.labels})
+    rules = rules.merged({"labels": {"wave": UNKNOWN_WAVE} | rules.labels})
     for path in paths:
         with noting(problems):
             deliveries.append(

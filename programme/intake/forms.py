@@ -12,6 +12,8 @@ from irt.files.text import fold, label
 from irt.marking.item_table import require_no_misspelling
 
 SCOPE = ("subject", "wave", "grade", "form")
+UNKNOWN_WAVE = "?"
+"""What `init` writes where the files do not say."""
 
 
 class Slot(NamedTuple):
@@ -79,6 +81,10 @@ def read_forms(path: Path, encoding: str = "utf-8") -> Forms:
             slot = Slot(row, label(cells["column"] or cells["item_id"]), label(cells["item_id"]))
             papers.setdefault(tuple(fold(label(cells[name])) for name in SCOPE), []).append(slot)
     filled = {scope: slots for scope, slots in papers.items() if any(slot.item_id for slot in slots)}
+    for scope in (scope for scope in filled if scope[SCOPE.index("wave")] == UNKNOWN_WAVE):
+        raise InputError(
+            f"{path.name}, row {filled[scope][0].row}: replace the {UNKNOWN_WAVE} by the paper's wave."
+        )
     for slot in (slot for slots in filled.values() for slot in slots if not slot.item_id):
         raise InputError(
             f"{path.name}, row {slot.row}: the item_id is missing. Fill in every row of a paper."

@@ -184,20 +184,10 @@ def test_a_table_that_the_analyst_saved_beside_the_results_is_kept(responses, tm
     assert (out / "comparison.csv").read_text() == "mine"
 
 
-def test_no_other_process_can_import_arviz_while_it_writes_its_daily_stamp(tmp_path, monkeypatch):
+def test_importing_arviz_writes_no_stamp_that_processes_could_race_for(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    script = """
-import pathlib, filelock
-def replace(path, target):
-    try:
-        filelock.FileLock(path.with_name("import.lock")).acquire(blocking=False)
-    except filelock.Timeout:
-        print("locked", target.name)
-pathlib.Path.replace = replace
-import irt.inference.convergence
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert "locked daily_warning" in done.stdout
+    subprocess.run([sys.executable, "-c", "import irt.inference.arviz_loader"], check=True)
+    assert not (tmp_path / "arviz").exists()
 
 
 def test_fixed_items_keep_their_model_under_a_rival(vertiscale, tmp_path):

@@ -199,3 +199,16 @@ def test_a_recalibration_can_await_approval(school):
         school.table("scores").set_index("student_id")["status"][perfect["student_id"][0]]
         == "no finite estimate"
     )
+
+
+def test_a_correction_moves_students_to_other_schools_and_forgets_nothing_that_it_omits(school):
+    frame = one_grade().frame("2024").assign(school=["North", "South"] * 125, **{"class": "A"})
+    frame.loc[2, "school"] = "north"
+    assert "give it with --correction" in school.run(frame, "placed.csv")
+    school.run(frame, "placed.csv", "--correction")
+    moved = pd.concat([frame[:1], all_right(frame[4:5])]).assign(school="South").drop(columns="class")
+    school.run(moved, "moved.csv", "--correction")
+    scores = school.table("scores")
+    assert scores["school"][:6].tolist() == ["South", "South", "North", "South", "South", "South"]
+    assert set(scores["class"]) == {"A"}
+    assert school.table("differences")["student_id"].tolist() == [frame["student_id"][4]]

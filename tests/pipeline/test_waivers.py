@@ -45,6 +45,7 @@ def test_a_waiver_lapses_when_the_file_that_it_was_given_on_is_withdrawn(school,
         school.do("withdraw", "late.csv")
         school.run(renamed(late), "other.csv", expect=3)
     else:
+        assert "Waived (Two joined us)" in school.do("check", school.folder.parent / "late.csv")
         school.do("run")
         assert "expect_size" in (school.release() / "expectations.json").read_text()
         school.run(renamed(late), "more.csv", expect=3)
