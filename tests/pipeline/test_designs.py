@@ -192,7 +192,9 @@ def test_only_the_items_that_the_bank_lacks_are_calibrated_from_late_students(sc
     items = school.table("items")
     assert items[:20].equals(school.table("items", 1))
     assert set(items["item_id"][20:]) == set(answers(late)) - {"form"} - set(items["item_id"][:20])
-    assert school.table("groups").equals(school.table("groups", 1))
+    (group,) = school.table("groups").itertuples()
+    assert group.n == 500
+    assert group.scaled_mean == pytest.approx(school.table("scores")["scaled_score"].mean(), abs=3)
     assert set(school.table("differences")["change"]) == {"added"}
 
 
