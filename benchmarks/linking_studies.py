@@ -282,11 +282,11 @@ SIZES = (200, 1000, 5000)
 # Each study's function and its runs, as replications and settings.
 STUDIES = {
     "agreement": (agreement, [(10, {})]),
-    "drift": (drift, [(200, {}), (50, {"screening": False}), (50, {"grades": 3, "items": 45})]),
+    "drift": (drift, [(100, {}), (50, {"screening": False}), (50, {"grades": 3, "items": 45})]),
     "leaks": (leaks, [(10, {}), (5, {"uneven": True}), (5, {"students": 250})]),
-    "booklets": (booklets, [(1, {}), (5, {"logits": 0.3}), (5, {"logits": 0.6})]),
+    "booklets": (booklets, [(1, {}), (5, {"logits": 0.3}), (3, {"logits": 0.6})]),
     "passages": (passages, [(300, {}), (60, {"declared": False})]),
-    "clean": (clean, [(35, {"students": size}) for size in SIZES]),
+    "clean": (clean, [(20, {"students": size}) for size in SIZES]),
     "clean-sampled": (clean, [(3, {"students": size, "sampled": True}) for size in SIZES]),
     "coverage": (coverage, [(200, {})]),
     "stress": (

@@ -20,13 +20,13 @@ def test_a_wave_is_blocked_when_most_anchors_leak():
 
 
 def test_a_sound_programme_of_small_grades_passes():
-    """False alarms: none in the 70 such programmes of the full study."""
+    """False alarms: none in the 60 such waves of the full study."""
     result = clean(range(1), students=200)
     assert (result["waves"], result["blocked"]) == (3, 0) and result["dropped"] < 0.03
 
 
 def test_the_interval_of_a_trend_allows_for_wobbling_anchors():
-    """False alarms: 0.8%. In the full study 2.5% are blocked, and 5.9% of intervals miss.
+    """False alarms: 1%, if 3% of such programmes are blocked and 6% of intervals miss.
 
     test_drift.py holds the rate of blocks more tightly, on many more sets of anchors.
     """
@@ -45,7 +45,7 @@ def test_passages_that_move_together_widen_the_interval_and_seldom_give_a_verdic
 
 
 def test_a_programme_with_all_that_real_exams_have_finds_its_trend():
-    """False alarms: about 1%, most of them blocks. An error exceeds four standard errors in 0.1%."""
+    """False alarms: none in the full study's 99 waves and 297 trends."""
     blocks, figures = linking_programmes.run(0, grades=1, waves=2, items=24, trend=0.4)
     assert blocks == [set(), set()]
     (trend,) = figures.itertuples()
