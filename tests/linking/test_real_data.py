@@ -35,8 +35,12 @@ def test_pisa_passes_the_default_gates_and_names_what_drifted(data):
     for year, reference in (("2009", -0.2587), ("2012", 0.1052)):
         contrast = history.errors.between_means(history.populations, ("2003", "all"), (year, "all"))
         assert abs(contrast.change - reference) < 2 * contrast.link_se < 0.2
-        # Dropping the tails of such anchors would pass for precision, and give 0.03.
-        assert contrast.link_se > 0.06
+    # The textbook's error for 2009 is the standard error of the kept anchors' mean shift, over their slope.
+    # Dropping the tails of these anchors would pass for precision, and halve it.
+    kept = history.waves["2009"].anchors.table.query("status == 'kept'")
+    slope = pd.Series([history.waves["2003"].newest[key].slope for key in kept.item_id]).mean()
+    link_se = history.errors.between_means(history.populations, ("2003", "all"), ("2009", "all")).link_se
+    assert link_se == pytest.approx(kept["shift"].sem() / slope, rel=0.3) and link_se > 0.045
 
 
 def test_learning_to_learn_keeps_its_growth(data):
