@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import signal
-from datetime import datetime
+from datetime import UTC, datetime
 from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
@@ -116,10 +116,11 @@ def _stop_in_good_order(runner: Runner) -> None:
 async def _tell_outcomes() -> None:
     """Prints a line whenever a run ends differently from the last. Says what a cancellation left undone."""
     of_runs = EventFilter(event=EventNameFilter(prefix=["prefect.flow-run."]))
-    last = None
+    # A new subscriber is also sent the last minute's events, which belong to the server before this one.
+    last, start = None, datetime.now(UTC)
     async with get_events_subscriber(filter=of_runs) as events, get_client() as client:
         async for event in events:
-            deployed = "deployment" in event.resource_in_role
+            deployed = "deployment" in event.resource_in_role and event.occurred >= start
             if deployed and event.resource.get("prefect.state-type") in _ENDED:
                 outcome = event.resource["prefect.state-name"], event.resource["prefect.state-message"]
                 if outcome == ("Cancelled", _CANCELLED_IN_THE_UI):
