@@ -62,7 +62,8 @@ class Simulation:
         for key, test in self.tests.items():
             if wave in (None, key[0]) and grade in (None, key[1]):
                 who, cells = students.get_group(key), self.written.get(key, test.categories)
-                parts.append(who.join(pd.DataFrame(cells, who.index, test.item_ids, "Int8", copy=True)))
+                # For this dtype pandas ignores `copy=True`, and an edit would change the simulation.
+                parts.append(who.join(pd.DataFrame(cells.copy(), who.index, test.item_ids, "Int8")))
         frame = pd.concat(parts, ignore_index=True)
         for item_id in frame.columns.intersection(self.item_table.query("key != ''")["item_id"]):
             frame[item_id] = pd.Categorical.from_codes(frame[item_id].fillna(-1), _LETTERS)
