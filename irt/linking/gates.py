@@ -16,7 +16,7 @@ from irt.inference.result import Population
 from irt.labels import grade_name
 from irt.linking.constants import Link
 from irt.linking.drift import Camps
-from irt.linking.error import LinkingError, LinkRecord, Pair
+from irt.linking.error import LinkingError, LinkRecord
 from irt.linking.limits import LinkLimits
 from irt.responses import Responses
 
@@ -136,20 +136,10 @@ def camps_gate(grade: str, camps: Camps | None, screening: bool, limits: LinkLim
     return gate.about(grade=grade)
 
 
-def agreement_gate(
-    grade: str, concurrent: Population, chained: Link, limits: LinkLimits, testlet_moves: Sequence[Pair] = ()
-) -> Gate:
-    """Both links use the same anchors but weigh them differently, so they differ when the anchors misfit.
-
-    They also weigh testlets differently. A gap within the linking error from those warns, and does not block.
-    """
+def agreement_gate(grade: str, concurrent: Population, chained: Link, limits: LinkLimits) -> Gate:
+    """Both links use the same anchors but weigh them differently, so they differ when the anchors misfit."""
     gaps = np.abs([concurrent.mean - chained.shift, concurrent.sd - chained.stretch])
-    errors = np.array([concurrent.mean_se, concurrent.sd_se])
-    moves = np.reshape(testlet_moves, (-1, 2)) @ [[1, 0], [concurrent.mean, concurrent.sd]]
-    excess, unexplained = (
-        np.max(gaps - 2 * own, initial=0) / concurrent.sd
-        for own in (errors, np.maximum(errors, np.linalg.norm(moves, axis=0)))
-    )
+    excess = np.max(gaps - 2 * np.array([concurrent.mean_se, concurrent.sd_se]), initial=0) / concurrent.sd
     detail = (
         f"{grade_name(grade)} has mean {concurrent.mean:.3f} and SD {concurrent.sd:.3f} by the concurrent "
         f"link, and {chained.shift:.3f} and {chained.stretch:.3f} by the chain of Stocking-Lord links."
@@ -157,7 +147,7 @@ def agreement_gate(
     if excess > min(limits.warn_link_disagreement, limits.max_link_disagreement):
         detail += " Look for anchors with large shifts, and give them the role no-anchor."
     return block_or_warn(
-        at_most("link_agreement", unexplained, limits.max_link_disagreement, detail),
+        at_most("link_agreement", excess, limits.max_link_disagreement, detail),
         at_most("link_agreement", excess, limits.warn_link_disagreement, detail, "warn"),
     ).about(grade=grade)
 

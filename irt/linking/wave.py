@@ -161,10 +161,9 @@ def link_groups(job: LinkJob, anchors: Anchors) -> LinkedWave:
         positions={grade: dict(own) for grade, own in job.positions.items() if own},
     )
     gates += of_stage("anchors", position_gates([*job.records, record], job.limits))
-    for place, grade in enumerate(record.grades):
+    for grade in record.grades:
         if grade != anchors.reference:
-            moves = [own[place] for own in record.testlet_moves.values()]
-            agreement = agreement_gate(grade, fit.groups[grade], anchors.chained[grade], job.limits, moves)
+            agreement = agreement_gate(grade, fit.groups[grade], anchors.chained[grade], job.limits)
             gates += of_stage("anchors", [agreement])
     return LinkedWave(fit, tied, field_test_fit, anchors, tuple(versions), items, record, tuple(gates))
 

@@ -75,13 +75,6 @@ def test_the_two_links_may_differ_by_sampling_error_and_a_little_more(chained, v
     assert agreement_gate("G5", Population(500, 1, 2, 0.1, 0.1), Link(*chained), LIMITS).verdict == verdict
 
 
-def test_a_gap_between_the_links_that_testlets_explain_only_warns():
-    def verdict(*moves):
-        return agreement_gate("G5", Population(500, 0, 1, 0.02, 0.02), Link(1, 0.5), LIMITS, moves).verdict
-
-    assert (verdict((0.03, 0), (-0.03, 0)), verdict((0.2, 0), (-0.2, 0))) == ("block", "warn")
-
-
 def test_anchors_that_change_places_are_followed_from_wave_to_wave():
     def record(wave, new, **positions):
         sources = {key: {"G5": 1} for key in new}
