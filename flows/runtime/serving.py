@@ -14,7 +14,7 @@ from prefect.client.schemas.schedules import CronSchedule
 from prefect.events.clients import get_events_subscriber
 from prefect.events.filters import EventFilter, EventNameFilter
 from prefect.runner import Runner
-from prefect.states import Cancelled
+from prefect.states import Cancelled, State
 from pydantic import ValidationError
 from tzlocal import get_localzone_name
 
@@ -125,7 +125,7 @@ async def _tell_outcomes() -> None:
                 outcome = event.resource["prefect.state-name"], event.resource["prefect.state-message"]
                 if outcome == ("Cancelled", _CANCELLED_IN_THE_UI):
                     run = event.resource.id.removeprefix("prefect.flow-run.")
-                    told = Cancelled(message=f"An operator cancelled the run. {UNFINISHED}")
+                    told: State = Cancelled(message=f"An operator cancelled the run. {UNFINISHED}")
                     await client.set_flow_run_state(run, told, force=True)
                 elif outcome != last:
                     log.info("%s %s: %s", f"{datetime.now():%F %T}", *outcome)
