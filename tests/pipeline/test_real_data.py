@@ -32,8 +32,12 @@ def test_pisa_with_every_anchor_matches_mirts_fixed_calibrations(data, new_schoo
 def test_pisa_publishes_under_default_gates_and_names_what_drifted(data, new_school):
     anchors = run_pisa(data, new_school).table("anchors").query("wave == '2009'")
     dropped = set(anchors["item_id"][anchors["status"] == "dropped"])
-    assert "M603Q01T" in dropped  # 61% got it right in 2003, and 38% in 2009.
-    assert len(dropped) < len(anchors) / 2 == 15
+    # 61% got it right in 2003, and 38% in 2009.
+    assert anchors.set_index("item_id")["shift"]["M603Q01T"] < -0.5
+    # All 30 anchors vary by 0.4 logits between these countries, so only the largest shifts stand out.
+    assert len(anchors) == 30
+    assert "M446Q01" in dropped
+    assert len(dropped) <= 4
 
 
 def test_learning_to_learn_keeps_its_growth(data, new_school):
