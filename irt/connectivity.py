@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from irt.files.text import listing
 from irt.gates import Gate, at_most
+from irt.graphs import connected_parts
 from irt.patterns import booklets
 from irt.responses import MISSING, Responses
 
@@ -66,7 +65,5 @@ def _parts(groups: Mapping[str, Responses], bank: Collection[str]) -> dict[str, 
         same_booklet = rows[1:] == rows[:-1]
         edges.append(np.stack([own[columns[:-1][same_booklet]], own[columns[1:][same_booklet]]]))
         answered[name] = np.compress(sets.any(axis=0), responses.item_ids).tolist()
-    ends = np.concatenate(edges, axis=1)
-    graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(len(nodes) + 1,) * 2)
-    _, part = connected_components(graph, directed=False)
+    part = connected_parts(len(nodes) + 1, np.concatenate(edges, axis=1))
     return {name: {item_id: int(part[nodes[item_id]]) for item_id in own} for name, own in answered.items()}

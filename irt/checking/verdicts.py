@@ -2,12 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from irt.checking.limits import FitLimits
 from irt.files.text import listing
 from irt.gates import Gate, at_least, at_most
+from irt.graphs import connected_parts
 from irt.labels import natural_sorted
 
 PERSON_LEVEL = 0.01
@@ -94,7 +93,6 @@ def _findings(worst_first: pd.DataFrame, size: str, name_groups: bool) -> list[s
     # The parts of one question give many pairs in every group, and are one thing to mend.
     named = worst_first[columns].to_numpy()
     item_ids, ends = np.unique(named[:, [0, -1]], return_inverse=True)
-    graph = coo_array((np.ones(len(ends), bool), tuple(ends.T)), shape=(len(item_ids),) * 2)
-    _, part = connected_components(graph, directed=False)
+    part = connected_parts(len(item_ids), ends.T)
     worst = pd.Series(part[ends[:, 0]]).drop_duplicates()
     return [f"{listing(natural_sorted(item_ids[part == of]))} ({measured[row]})" for row, of in worst.items()]

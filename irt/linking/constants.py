@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
+import scipy  # Its submodules load on first use.
 from pydantic import Field
-from scipy.optimize import least_squares
 
 from irt.errors import InputError
 from irt.models.item import Item, log_probabilities
@@ -113,7 +113,7 @@ def _by_curves(
 
     rough = _rough_link(source, target)
     start = [rough.shift] if stretch else [rough.shift, np.log(rough.stretch)]
-    return as_link(least_squares(gaps, start, ftol=1e-12, gtol=1e-14).x)
+    return as_link(scipy.optimize.least_squares(gaps, start, ftol=1e-12, gtol=1e-14).x)
 
 
 def require_same_kind(first: Item, second: Item) -> None:

@@ -6,8 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import maximum_flow
+import scipy  # Its submodules load on first use.
 
 from irt.connectivity import connectivity_gate
 from irt.files.text import listing
@@ -57,9 +56,10 @@ def anchor_counts(
         edges += [(size, size + 1), *((own, size) for own in nodes), *((size + 1, own) for own in nodes)]
         size += 2
     ends = np.array(edges, np.int32).reshape(-1, 2).T
-    graph = csr_array((np.ones(len(edges), np.int32), tuple(ends)), shape=(size, size))
+    graph = scipy.sparse.csr_array((np.ones(len(edges), np.int32), tuple(ends)), shape=(size, size))
     others = [grade for grade in tests if grade != reference]
-    return {grade: int(maximum_flow(graph, origin, node[grade]).flow_value) for grade in others}
+    flows = {grade: scipy.sparse.csgraph.maximum_flow(graph, origin, node[grade]) for grade in others}
+    return {grade: int(flow.flow_value) for grade, flow in flows.items()}
 
 
 def connected_gate(tests: Mapping[str, Responses], bank: Collection[str], counts: Mapping[str, int]) -> Gate:

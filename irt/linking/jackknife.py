@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy  # Its submodules load on first use.
 
 from irt.inference.result import Fit
 from irt.linking.screening import Anchors
@@ -36,7 +36,7 @@ def _term(consensus: Item, fixed: bool, seen: dict[int, Item], groups: int) -> _
     change[1 : consensus.categories, 0] = change[0, 1] = -consensus.slope
     design = np.kron(np.eye(groups)[list(seen)], change)
     precisions = [np.linalg.pinv(np.asarray(item.covariance), hermitian=True) for item in seen.values()]
-    weight = block_diag(*precisions)
+    weight = scipy.linalg.block_diag(*precisions)
     if not fixed:  # The anchor's own parameters follow the groups, so only their disagreement counts.
         stacked = np.vstack(precisions)
         weight = weight - stacked @ np.linalg.pinv(np.sum(precisions, axis=0), hermitian=True) @ stacked.T

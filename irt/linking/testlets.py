@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
+from irt.graphs import connected_parts
 from irt.patterns import booklets
 from irt.responses import MISSING, Responses
 
@@ -28,9 +28,9 @@ def find_testlets(anchors: Responses, passages: Mapping[str, str]) -> dict[str, 
     patterns, students, _ = (part[:_MOST_PATTERNS] for part in booklets(anchors.categories != MISSING))
     both = (patterns.T * students.astype(float)) @ patterns
     either = both.diagonal() + both.diagonal()[:, None] - both
-    count, block_of = connected_components(both > _OVERLAP * either, directed=False)
-    for block in range(count):
+    block_of = connected_parts(len(both), np.argwhere(both > _OVERLAP * either).T)
+    for block in np.unique(block_of):
         ids = [anchors.item_ids[column] for column in np.flatnonzero(block_of == block)]
-        if count > 1 and len(ids) > 1:
+        if 1 < len(ids) < len(block_of):
             testlets |= dict.fromkeys(ids, Testlet(f"block of {min(ids)}", rotated=True))
     return testlets

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import BSpline, make_interp_spline
+import scipy  # Its submodules load on first use.
 
 from irt.errors import InputError
 from irt.models.item import Item
@@ -32,9 +32,9 @@ def _raw_score_distribution(items: Iterable[Item]) -> tuple[np.ndarray, np.ndarr
     return totals, chances
 
 
-def _smooth(values: np.ndarray) -> BSpline:
+def _smooth(values: np.ndarray) -> "scipy.interpolate.BSpline":
     """The degree is high so that a table's entry and a published score round to the same number."""
-    return make_interp_spline(_THETA, values, k=7, axis=-1)
+    return scipy.interpolate.make_interp_spline(_THETA, values, k=7, axis=-1)
 
 
 def _peaks(heights: np.ndarray) -> np.ndarray:
