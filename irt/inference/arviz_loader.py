@@ -1,4 +1,4 @@
-"""The one place that imports ArviZ."""
+"""The one place that imports the whole of ArviZ, which is slow. The diagnostics need only arviz-stats."""
 
 import warnings
 from tempfile import TemporaryDirectory

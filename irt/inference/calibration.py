@@ -16,7 +16,6 @@ from irt.gates import Gate, at_most, blocking
 from irt.inference.design import Design, design_of
 from irt.inference.grid import ModeOnGrid, check_grid, mode_on_sound_grid, nodes_for
 from irt.inference.mode import TOLERANCE, find_mode
-from irt.inference.model import prior_draws
 from irt.inference.options import MIN_CHAINS, Options
 from irt.inference.packing import Patterns, pack, pack_sample, patterns_of
 from irt.inference.parameters import Parameters
@@ -65,6 +64,8 @@ def calibrate(
 
 def prior_fit(groups: Mapping[str, Responses], *, options: Options = _DEFAULTS, draws: int = 200) -> Fit:
     """Makes `draws` draws from `options.priors` for the items and `groups`, as a fit without gates."""
+    from irt.inference.model import prior_draws  # It loads NumPyro, which a cached fit does not need.
+
     design = _design(groups, {}, None, None, options)
     if "flat" in (design.structure.slope.kind, design.structure.location.kind, options.priors.groups):
         raise InputError("A flat prior cannot be drawn from. State proper priors.")
@@ -140,7 +141,7 @@ def _mode_fit(found: ModeOnGrid) -> Fit:
 
 
 def _sampled_fit(found: ModeOnGrid, options: Options, seed: int) -> Fit:
-    from irt.inference.sampling import sample  # It loads ArviZ, which a mode does not need.
+    from irt.inference.sampling import sample  # It loads ArviZ's diagnostics, which a mode does not need.
 
     posterior, mode = found.posterior, found.mode
     parameters = Parameters(posterior.design)

@@ -6,10 +6,10 @@ import zlib
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cache, partial, wraps
+from importlib.metadata import version
 from pathlib import Path
 
 import jax
-import numpyro
 import platformdirs
 
 from irt.models.family import Array
@@ -57,4 +57,4 @@ def _code() -> str:
     package = Path(__file__).parents[1]
     paths = sorted([*package.glob("inference/*.py"), *package.glob("models/*.py")])
     sources = map(Path.read_bytes, paths)
-    return f"{hashlib.sha256(b''.join(sources)).hexdigest()} {jax.__version__} {numpyro.__version__}"
+    return f"{hashlib.sha256(b''.join(sources)).hexdigest()} {jax.__version__} {version('numpyro')}"

@@ -4,32 +4,40 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from numpyro.diagnostics import split_gelman_rubin
+from arviz_stats.base import array_stats
 
 from irt.gates import Gate, at_least, at_most
-from irt.inference.arviz_loader import az
 from irt.inference.options import MIN_CHAINS, ConvergenceLimits
 
 MIN_ESS_A_CHAIN = 100
+_TAILS = (0.05, 0.95)
 
 
+@np.errstate(invalid="ignore", divide="ignore")
 def r_hat(draws: np.ndarray) -> np.ndarray:
     """Rank-normalised, folded split R-hat of draws[chain, draw, parameter], unrounded."""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.array([az.rhat(series, method="rank") for series in np.moveaxis(draws, -1, 0)], float)
+    return array_stats.rhat(np.moveaxis(draws, -1, 0), method="rank")
 
 
+@np.errstate(invalid="ignore", divide="ignore")
 def suspects(draws: np.ndarray) -> np.ndarray:
     """The parameters most likely to have the worst R-hat, by a version without ranks that costs far less."""
-    folded = np.abs(draws - np.median(draws, axis=(0, 1)))
-    return np.argsort(np.maximum(split_gelman_rubin(draws), split_gelman_rubin(folded)))[-10:]
+    half = draws.shape[1] // 2
+    halves = np.concatenate([draws[:, :half], draws[:, -half:]])
+    both = np.stack([halves, np.abs(halves - np.median(halves, axis=(0, 1)))])
+    between_over_within = both.mean(axis=2).var(axis=1) / both.var(axis=2).mean(axis=1)
+    return np.argsort(between_over_within.max(axis=0))[-10:]
 
 
 def diagnose(draws: np.ndarray, names: Sequence[str]) -> pd.DataFrame:
     """r_hat, ess_bulk and ess_tail of draws[chain, draw, parameter], one row a parameter."""
     series = np.ascontiguousarray(np.moveaxis(draws, -1, 0))
-    ess = {f"ess_{kind}": [az.ess(one, method=kind) for one in series] for kind in ("bulk", "tail")}
-    return pd.DataFrame({"r_hat": r_hat(draws), **ess}, pd.Index(names, name="parameter"), dtype=float)
+    columns = {
+        "r_hat": r_hat(draws),
+        "ess_bulk": array_stats.ess(series, method="bulk"),
+        "ess_tail": array_stats.ess(series, method="tail", prob=_TAILS),
+    }
+    return pd.DataFrame(columns, pd.Index(names, name="parameter"), dtype=float)
 
 
 def ess_needed(chains: int, limits: ConvergenceLimits) -> float:

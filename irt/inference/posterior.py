@@ -15,7 +15,6 @@ import numpy as np
 from irt.inference.compiling import compiled
 from irt.inference.design import Arrays, Design, Structure
 from irt.inference.likelihood import Marginals
-from irt.inference.model import potential
 from irt.inference.packing import Packed
 from irt.models.family import Array
 
@@ -36,6 +35,9 @@ def _completed(
     structure: Structure, arrays: Arrays, as_stated: Array, nodes: Array, inputs: Array, counts: Array
 ) -> Array:
     """Each row of `inputs` is a padded vector and then the moves; one array is quicker to pass than two."""
+    # A cached program is never traced, so it needs no NumPyro.
+    with jax.ensure_compile_time_eval():
+        from irt.inference.model import potential
 
     def evaluate(inputs: Array, nodes: Array, counts: Array) -> tuple[Array, Array]:
         def likelihood(table: Array) -> Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -134,6 +135,37 @@ class Fit:
 
         if self.draws is None:
             return az.InferenceData()
+        variables = self._variables()
+        return az.from_dict(
+            {name: values for name, _, _, values in variables},
+            coords={dimension: owners for _, dimension, owners, _ in variables},
+            dims={name: [dimension] for name, dimension, _, _ in variables},
+            posterior_attrs=self._attributes,
+        )
+
+    def to_netcdf(self, path: str | PathLike[str]) -> None:
+        """Writes `to_inference_data()` for `arviz.from_netcdf`, without the slow import of ArviZ."""
+        import h5netcdf
+
+        with h5netcdf.File(path, "w") as file:
+            group = file.create_group("posterior")
+            group.attrs.update(self._attributes)
+            for name, dimension, owners, values in self._variables():
+                labels = np.arange(len(values)), np.arange(values.shape[1]), np.array(owners, "T")
+                dimensions = ("chain", "draw", dimension)
+                for own, coordinate in zip(dimensions, labels, strict=True):
+                    if own not in group.dimensions:
+                        group.dimensions[own] = len(coordinate)
+                        group.create_variable(own, (own,), data=coordinate)
+                group.create_variable(name, dimensions, data=values)
+
+    @property
+    def _attributes(self) -> dict[str, str]:
+        return {"seed": str(self.seed), "fingerprint": self.fingerprint}
+
+    def _variables(self) -> list[tuple[str, str, list[str], np.ndarray]]:
+        """Each variable's name, its last dimension, the labels along that, and values[chain, draw, label]."""
+        assert self.draws is not None, "A mode has no draws."
         drawn: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
         for column, name in enumerate(self.covariance.index):
             parameter, _, owner = name[:-1].partition("[")
@@ -144,11 +176,9 @@ class Fit:
                 item = self.items[owner]
                 step = parameter.removeprefix("intercept") if item.categories > 2 else ""
                 drawn[f"b{step}"][owner] = -values / drawn["slope"].get(owner, item.slope)
-        drawn = {name: owners for name, owners in drawn.items() if owners}
-        dims = {name: f"{name}_{'group' if name in ('mean', 'sd') else 'item'}" for name in drawn}
-        return az.from_dict(
-            {name: np.stack(list(owners.values()), axis=-1) for name, owners in drawn.items()},
-            coords={dims[name]: list(owners) for name, owners in drawn.items()},
-            dims={name: [dim] for name, dim in dims.items()},
-            posterior_attrs={"seed": str(self.seed), "fingerprint": self.fingerprint},
-        )
+        kinds = {"mean": "group", "sd": "group"}
+        return [
+            (name, f"{name}_{kinds.get(name, 'item')}", list(owners), np.stack(list(owners.values()), -1))
+            for name, owners in drawn.items()
+            if owners
+        ]

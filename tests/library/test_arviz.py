@@ -13,6 +13,12 @@ def result():
     return irt.fit(irt.simulate(grades=2, waves=1, students=500).frame())
 
 
+def test_the_written_posterior_is_the_one_in_memory(result, tmp_path):
+    result.fit.to_netcdf(tmp_path / "posterior.nc")
+    read, held = az.from_netcdf(tmp_path / "posterior.nc").posterior, result.posterior.posterior
+    assert read.equals(held) and read.attrs["fingerprint"] == result.fit.fingerprint
+
+
 def test_a_and_b_are_draws_of_the_published_parameters(result):
     posterior, items = result.posterior.posterior, result.items.set_index("item_id")
     assert {"slope", "intercept1", "mean", "sd"} < set(posterior)

@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import jax
-import matplotlib
 import numpy as np
 import pytest
 from jax.experimental.compilation_cache import compilation_cache
@@ -62,14 +61,22 @@ def test_a_damaged_compiled_program_is_compiled_again(cache, damage):
 
 
 def test_a_fit_passes_where_no_cache_folder_can_be_written(tmp_path):
-    """This takes a new process, because importing ArviZ writes to that folder too."""
     (tmp_path / "file").touch()
+    fit_in_a_new_process(XDG_CACHE_HOME=str(tmp_path / "file"))
+
+
+def test_a_cached_fit_imports_neither_numpyro_nor_arviz():
+    assert {"arviz", "matplotlib"}.isdisjoint(fit_in_a_new_process())
+    assert "numpyro" not in fit_in_a_new_process()
+
+
+def fit_in_a_new_process(**environment):
+    """Returns the modules that it imported."""
     program = (
-        "import irt; (test,) = irt.simulate(grades=1, waves=1, items=8).tests.values();"
-        "assert irt.calibrate({'all': test}).promotable"
+        "import irt, sys; (test,) = irt.simulate(grades=1, waves=1, items=8).tests.values();"
+        "assert irt.calibrate({'all': test}).promotable; print(*sys.modules)"
     )
-    # Matplotlib would look through the machine's fonts again, which only takes time.
-    fonts = {"MPLCONFIGDIR": matplotlib.get_cachedir()}
-    environment = os.environ | fonts | {"XDG_CACHE_HOME": str(tmp_path / "file")}
-    run = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    command = [sys.executable, "-c", program]
+    run = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+    return run.stdout.split()

@@ -146,6 +146,12 @@ def test_the_gate_fails_closed():
     assert "ess_bulk" in blocked(np.repeat(good[:, :50], 10, axis=1))
 
 
+def test_the_diagnostics_are_those_that_arviz_gives_a_user():
+    draws = np.random.default_rng(0).gamma(2, size=(4, 101, 1)).cumsum(axis=1) % 7
+    theirs = [az.rhat(draws[..., 0]), *(az.ess(draws[..., 0], method=kind) for kind in ("bulk", "tail"))]
+    np.testing.assert_allclose(diagnose(draws, ["a"]).loc["a"], theirs)
+
+
 @pytest.mark.parametrize("limits", [{"max_r_hat": 1.05}, {"min_ess": 100}])
 def test_the_gate_cannot_be_loosened(limits):
     with pytest.raises(InputError, match=next(iter(limits))):
