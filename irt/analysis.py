@@ -303,8 +303,7 @@ class Analysis:
             for name, table in tables.items():
                 files.write_csv(table, folder / f"{name}.csv")
             if self.calibration and self.calibration.draws is not None:
-                # Compressing draws takes longer than making them, and saves little.
-                self.posterior.to_netcdf(str(folder / "posterior.nc"), compress=False)
+                self.calibration.to_netcdf(folder / "posterior.nc")
             report.write_report(self._report(title), folder / "report.html")
         return folder / "report.html"
 

@@ -67,7 +67,7 @@ def _row(item: Item, D: float) -> dict[str, object]:
 
 def intervals_table(fit: Fit, probability: float = 0.95, D: float = 1) -> pd.DataFrame:
     """One row for each parameter of a free item, with its highest-density interval."""
-    from irt.inference.arviz_loader import az
+    from arviz_stats.base import array_stats
 
     if fit.draws is None or not 0 < probability < 1:
         raise InputError("Intervals need a sampled posterior, not a mode, and a probability between 0 and 1.")
@@ -75,7 +75,7 @@ def intervals_table(fit: Fit, probability: float = 0.95, D: float = 1) -> pd.Dat
     for item in (item for item in fit.items.values() if item.item_id not in fit.fixed):
         estimates = _reported(item, item.vector, D)
         for name, draws in _reported(item, fit.item_draws(item.item_id), D).items():
-            rows.append((item.item_id, name, estimates[name], *az.hdi(draws, probability)))
+            rows.append((item.item_id, name, estimates[name], *array_stats.hdi(draws, probability)))
     return pd.DataFrame(rows, columns=["item_id", "parameter", "estimate", "low", "high"])
 
 
