@@ -29,15 +29,17 @@ lint: install
 	$(BIN)/lint-imports
 
 # The peers get environments of their own. R comes from conda-forge, through micromamba.
+RELEASED := 811789b
+PEERS := --python .peers/python/bin/python
+
 .peers/installed: | install
 	micromamba create --yes --quiet --prefix $(CURDIR)/.peers/r --channel conda-forge r-mirt
 	$(PYTHON) -m venv .peers/python
-	$(BIN)/uv pip install --quiet --python .peers/python/bin/python mirt
+	$(BIN)/uv pip install --quiet --python .peers/python/bin/python --compile-bytecode mirt pandas
+	git archive --prefix released/ $(RELEASED) | tar -x -C .peers
 	touch $@
 
 bench: .peers/installed
-	$(BIN)/python -m benchmarks.speed --rscript .peers/r/bin/Rscript --python .peers/python/bin/python $(CASES)
-ifndef CASES
+	$(BIN)/python -m benchmarks.processes --released .peers/released $(PEERS)
+	$(BIN)/python -m benchmarks.speed --rscript .peers/r/bin/Rscript $(PEERS)
 	$(BIN)/python -m benchmarks.scaling
-	$(BIN)/python -m benchmarks.whole_wave
-endif

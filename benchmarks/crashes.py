@@ -5,7 +5,6 @@ python -m benchmarks.crashes --disk FOLDER   the same run with ever more room; F
 """
 
 import argparse
-import os
 import shutil
 import signal
 import time
@@ -15,7 +14,6 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from flows.runtime.session import prefect_session
 from tests.operations.crashes import Run, assert_the_next_run_finishes, whole_release
 from tests.pipeline.school import School, one_grade
 
@@ -84,11 +82,7 @@ def main():
     disk = parser.parse_args().disk
     if disk and shutil.disk_usage(disk).total > LARGEST_DISK:
         parser.error("--disk gets filled, so it must be a file system of its own, of 64 MB at most.")
-    with TemporaryDirectory() as scratch, prefect_session():
-        from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL
-
-        # Every run reports to this one temporary server.
-        os.environ.update({own.name: own.value() for own in (PREFECT_API_URL, PREFECT_API_AUTH_STRING)})
+    with TemporaryDirectory() as scratch:
         start = School.start(Path(scratch, "start"), one_grade().items)
         for wave in ("2024", "2025"):
             start.drop(one_grade().frame(wave), wave)

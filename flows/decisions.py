@@ -5,14 +5,14 @@ from typing import Annotated
 
 from prefect import flow
 from prefect.runtime import flow_run
-from prefect.states import Completed, State
 from pydantic import StringConstraints
 
 from flows.status_page import status_renewed
 from flows.telling import log_to_prefect
 from programme import decisions
 from programme.programme import Programme
-from tasks.stage import guarded
+from tasks.stage import Ending
+from tasks.states import guarded
 
 Reason = Annotated[str, StringConstraints(pattern=r"\S")]
 
@@ -26,17 +26,17 @@ def _named(verb: str, *parameters: str) -> Callable[[], str]:
     return name
 
 
-def _decide(folder: str, outcome: str, decision: Callable[..., str], *arguments: object) -> State:
+def _decide(folder: str, outcome: str, decision: Callable[..., str], *arguments: object) -> Ending:
     programme = Programme.open(folder)
     with log_to_prefect(), programme.locked(), status_renewed(programme):
-        return Completed(name=outcome, message=decision(programme, *arguments))
+        return Ending(outcome, decision(programme, *arguments))
 
 
 @flow(name="vertiscale-approve", flow_run_name=_named("approve", "subject", "code"), persist_result=False)
 @guarded
 def approve_release(
     folder: str, reason: Reason, code: str | None = None, subject: str | None = None
-) -> State:
+) -> Ending:
     """Publishes the release that awaits approval.
 
     Args:
@@ -52,7 +52,7 @@ def approve_release(
 @guarded
 def waive_gates(
     folder: str, reason: Reason, gates: list[str], code: str | None = None, subject: str | None = None
-) -> State:
+) -> Ending:
     """Lets a blocked wave pass these gates. The next run publishes it.
 
     Args:
@@ -67,7 +67,7 @@ def waive_gates(
 
 @flow(name="vertiscale-withdraw", flow_run_name=_named("withdraw", "file"), persist_result=False)
 @guarded
-def withdraw_file(folder: str, reason: Reason, file: str | int) -> State:
+def withdraw_file(folder: str, reason: Reason, file: str | int) -> Ending:
     """Takes a wrongly delivered file out of use. What is published changes only with a run.
 
     Args:
@@ -82,7 +82,7 @@ def withdraw_file(folder: str, reason: Reason, file: str | int) -> State:
 @guarded
 def roll_back_release(
     folder: str, reason: Reason, release: int | None = None, subject: str | None = None
-) -> State:
+) -> Ending:
     """Makes an earlier release and its bank live again. The schedule then leaves the subject alone.
 
     Args:

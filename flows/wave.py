@@ -1,8 +1,5 @@
 """The path of a wave, from stored answers to a release."""
 
-from prefect import flow
-from prefect.states import Completed, State
-
 from irt.errors import Blocked
 from irt.gatekeeper import Gatekeeper
 from irt.linking import LinkJob
@@ -22,14 +19,13 @@ from tasks.link import link_groups
 from tasks.publish import prepare, publish, report_block
 from tasks.score import score
 from tasks.screen import screen_anchors
-from tasks.stage import guarded
+from tasks.stage import Ending, stage
 from tasks.summarise import summarise
 from tasks.validate import validate
 
 
-@flow(name="vertiscale-wave", flow_run_name="{step.label}", persist_result=False)
-@guarded
-def process_step(folder: str, step: Step) -> State:
+@stage("{step.label}", subflow="vertiscale-wave")
+def process_step(folder: str, step: Step) -> Ending:
     """One wave, or all the waves of a recalibration, become one release or none."""
     programme = Programme.open(folder)
     edition = starting_point(programme, step)
@@ -42,11 +38,11 @@ def process_step(folder: str, step: Step) -> State:
             raise Blocked(report_block(programme, step, require), error.gates) from None
     release = prepare(programme, step, edition)
     if release is None:
-        return Completed(name="Unchanged", message="It came out the same as the live release.")
+        return Ending("Unchanged", "It came out the same as the live release.")
     if programme.rules.approval == "manual":
-        return Completed(name="AwaitingApproval", message=awaiting_approval(programme, release).message)
+        return Ending("AwaitingApproval", awaiting_approval(programme, release).message)
     publish(programme, release)
-    return Completed(name="Published", message=f"Release {release.number} of {step.subject} is live.")
+    return Ending("Published", f"Release {release.number} of {step.subject} is live.")
 
 
 def process_wave(programme: Programme, edition: Edition, wave: str, require: Gatekeeper) -> Edition:

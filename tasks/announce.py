@@ -1,4 +1,7 @@
-"""What Prefect is told of a step: tables for its UI, and events for automations. Neither names a student."""
+"""What Prefect is told of a step: tables for its UI, and events for automations. Neither names a student.
+
+Prefect is imported only inside a flow, since a command with no server to report to does without it.
+"""
 
 import json
 import re
@@ -7,13 +10,6 @@ from typing import Any, cast
 from uuid import UUID
 
 import pandas as pd
-from prefect.artifacts import (
-    create_markdown_artifact,
-    create_progress_artifact,
-    create_table_artifact,
-    update_progress_artifact,
-)
-from prefect.events import emit_event
 
 from irt.gates import Gate
 from programme.actions import APPROVED
@@ -66,6 +62,8 @@ def progress_bar(description: str) -> Callable[[float], object]:
     """Returns the function that moves it to a percentage."""
     if not in_flow():
         return lambda _: None
+    from prefect.artifacts import create_progress_artifact, update_progress_artifact
+
     bar = cast(UUID, create_progress_artifact(0, description=description))
     return lambda percent: update_progress_artifact(bar, percent)
 
@@ -84,9 +82,7 @@ def show_findings(step: Step, gates: Iterable[Gate]) -> None:
                 columns=["Passed", "Where", "Value", "Limit"],
             )
             found = markdown.findings(chosen, _MOST_ROWS) or "Nothing blocks or warns."
-            create_markdown_artifact(
-                f"{found}\n\n{markdown.table(passed[:_MOST_ROWS])}", **_title(step, name)
-            )
+            _show_page(step, name, [found, markdown.table(passed[:_MOST_ROWS])])
 
 
 def _where(gate: Gate) -> str:
@@ -98,6 +94,8 @@ def show_table(step: Step, name: str, table: pd.DataFrame) -> None:
     if name == "anchors":
         table = table[table["wave"].isin(step.waves)].sort_values("status", kind="stable")
     if in_flow() and len(table):
+        from prefect.artifacts import create_table_artifact
+
         # Prefect refuses NumPy's numbers and stores infinities as invalid JSON, so they go through JSON.
         rows = json.loads(_headed(table, name).to_json(orient="records", double_precision=2))
         create_table_artifact(rows, **_title(step, name))
@@ -109,7 +107,13 @@ def show_differences(programme: Programme, release: Release) -> None:
         found = compare(programme, programme.store.releases.standing(release.subject), None, release.number)
         parts = [markdown.text(note) for note in found.notes]
         parts += [markdown.table(_headed(found.summary, "differences"))] if len(found.summary) else []
-        create_markdown_artifact("\n\n".join(parts), **_title(release.step, "differences"))
+        _show_page(release.step, "differences", parts)
+
+
+def _show_page(step: Step, name: str, parts: list[str]) -> None:
+    from prefect.artifacts import create_markdown_artifact
+
+    create_markdown_artifact("\n\n".join(parts), **_title(step, name))
 
 
 def _headed(table: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -123,6 +127,8 @@ def _title(step: Step, name: str) -> dict[str, Any]:
 
 def announce(event: str, programme: Programme, step: Step, message: str, **facts: object) -> None:
     """Emits `vertiscale.<event>`."""
+    from prefect.events import emit_event
+
     folder = str(programme.folder.resolve())
     resource = {
         "prefect.resource.id": f"vertiscale.subject.{digest(folder, step.subject)}",

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from irt.clustering import ClusterOptions, cluster_responses
 from irt.errors import Blocked, InputError
+from irt.files import safe_name
+from irt.files.text import label
 from irt.labels import grade_name
 from irt.marking.group import Group
 from programme.programme import Programme
 from programme.waves import stored_wave
-from tasks.stage import stage
+from tasks.stage import Ending, stage
 
 log = logging.getLogger("vertiscale")
 
@@ -19,6 +21,27 @@ class Outcome(NamedTuple):
     message: str
     """It may name items, and never a student."""
     error: type[InputError | Blocked] | None = None
+
+
+def cluster_programme(
+    programme: Programme, options: ClusterOptions, subject: str | None, wave: str | None, out: str | None
+) -> Ending:
+    subject = programme.subject(subject)
+    wave = label(wave) if wave else _last_wave(programme, subject)
+    root = Path(out) if out else programme.folder / "clusters" / safe_name(subject) / safe_name(wave)
+    groups = read_groups(programme, subject, wave)
+    outcomes = [cluster_group(group, options, root / safe_name(group.grade)) for group in groups]
+    message = "\n".join(outcome.message for outcome in outcomes)
+    for kind in (InputError, Blocked):
+        if any(outcome.error is kind for outcome in outcomes):
+            raise kind(message)
+    return Ending("Clustered", message)
+
+
+def _last_wave(programme: Programme, subject: str) -> str:
+    if waves := list(programme.receipts(subject)):
+        return waves[-1]
+    raise InputError(f"Every file of {subject} is withdrawn, so there is nothing to cluster.")
 
 
 @stage("read {subject} {wave}")

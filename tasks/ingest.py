@@ -1,6 +1,6 @@
 """Takes files into the store."""
 
 from programme import ingest as ingestion
-from tasks.stage import stage
+from tasks.stage import retried, stage
 
-ingest = stage("ingest", retried=True)(ingestion.ingest)
+ingest = stage("ingest")(retried(ingestion.ingest))

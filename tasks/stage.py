@@ -1,131 +1,133 @@
-"""How a function becomes a Prefect task, and how a failure becomes a state that names no student."""
+"""A stage is a function that is a Prefect task inside a flow, and a plain function anywhere else.
 
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import CancelledError
-from contextvars import ContextVar
-from functools import wraps
+This module loads no Prefect, so that a command with no server to report to does without it.
+"""
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, replace
+from functools import partial, wraps
+from inspect import signature
 from threading import Event
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
-from prefect import Task
-from prefect.cache_policies import NO_CACHE
-from prefect.context import FlowRunContext
-from prefect.futures import PrefectFuture, wait
-from prefect.states import Cancelled, Failed, State
-from prefect.transactions import CommitMode, transaction
-from prefect.utilities.annotations import quote
-
-from irt.errors import Blocked, InputError
+from irt.errors import Unavailable
 from programme.failures import public_text
 from programme.programme import disk_errors
-from tasks.unattended import without_private_text, worth_retrying
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-UNFINISHED = (
-    "Nothing was lost, and the next run publishes any new answers. A recalibration, or a run after a "
-    "rollback, must be started again."
-)
 RETRY_SECONDS = [10.0, 60.0, 180.0]
 """How long a run that nobody watches waits before each new try, when something is busy or does not answer."""
 
+Send = Callable[[str, Callable[[], Any]], Any]
+"""Makes a named call on another process, and returns its result."""
 
-def failure(error: Exception) -> State:
-    """The error travels as the state's data, which stays in memory. Only the message reaches Prefect."""
-    if isinstance(error, Blocked):
-        return Failed(name="Blocked", message=str(error), data=error)
-    if isinstance(error, CancelledError):
-        return Cancelled(message=f"The run was cancelled. {UNFINISHED}", data=error)
-    name = "BadInput" if isinstance(error, InputError) else "Failed"
-    return Failed(name=name, message=public_text(error), data=error)
-
-
-def result(run: State[R] | PrefectFuture[R]) -> R:
-    """Raises what the task or flow failed with, without Prefect's frames in the traceback."""
-    outcome = run.result(raise_on_failure=False)
-    if isinstance(outcome, BaseException):
-        raise outcome
-    return outcome
-
-
-def guarded(function: Callable[P, R]) -> Callable[P, R | State]:
-    """Prefect would store the text of whatever a task or a flow raises."""
-
-    @wraps(function)
-    def guard(*arguments: P.args, **keywords: P.kwargs) -> R | State:
-        try:
-            with disk_errors():
-                return function(*arguments, **keywords)
-        except Exception as error:
-            return without_private_text(failure(error))
-
-    return guard
-
-
+unattended: ContextVar[bool] = ContextVar("unattended", default=False)
+workers: ContextVar[Send | None] = ContextVar("workers", default=None)
 _cancelled: ContextVar[Event] = ContextVar("cancelled")
 
+log = logging.getLogger("vertiscale")
 
+
+class Ending(NamedTuple):
+    """How a flow ended well. In Prefect these are the name and the message of its state."""
+
+    name: str
+    message: str
+
+
+@dataclass(frozen=True)
 class Stage(Generic[P, R]):
-    """In a flow this is a task, whose arguments Prefect neither walks nor keeps, and elsewhere a function.
+    """Inside a flow or outside, it raises its error in the caller."""
 
-    Either way it raises its error in the caller.
-    """
-
-    def __init__(self, function: Callable[P, R], run_name: str, retried: bool) -> None:
-        self._function = function
-        self._task: Task[Any, Any] = Task(
-            guarded(function),
-            task_run_name=run_name,
-            cache_policy=NO_CACHE,
-            persist_result=False,
-            retries=len(RETRY_SECONDS) if retried else 0,
-            retry_delay_seconds=RETRY_SECONDS,
-            retry_condition_fn=worth_retrying,
-        )
+    function: Callable[P, R]
+    run_name: str
+    subflow: str | None
 
     def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R:
         if _cancelled.get(Event()).is_set():
             raise CancelledError
-        if not in_flow():
-            return self._function(*arguments, **keywords)
-        return result(self._task(*map(quote, arguments), **keywords, return_state=True))
+        if in_flow():
+            from tasks.states import run_in_prefect
 
-    def submit(self, *arguments: P.args, **keywords: P.kwargs) -> PrefectFuture[R]:
-        return self._task.submit(*map(quote, arguments), **keywords)
+            return run_in_prefect(self, arguments, keywords)
+        with disk_errors():
+            return self.function(*arguments, **keywords)
 
-    def map(self, calls: Mapping[str, Any]) -> dict[str, R]:
-        """Makes a call with each tuple of arguments, side by side on the flow's workers."""
-        if not in_flow():
-            return {key: self(*arguments) for key, arguments in calls.items()}  # type: ignore[call-arg]
-        futures = {key: self.submit(*arguments) for key, arguments in calls.items()}  # type: ignore[call-arg]
-        return {key: result(future) for key, future in futures.items()}
+    def map(self, calls: Mapping[str, tuple[Any, ...]]) -> dict[str, R]:
+        """Makes a call with each tuple of arguments, side by side in threads or on the `workers`."""
+        send = workers.get()
+        work = replace(self, function=self._sent(send)) if send else self
+        with _side_by_side(work, calls.values(), len(calls) if send else os.cpu_count()) as futures:
+            return {key: future.result() for key, future in zip(calls, futures, strict=True)}
 
     def on_worker(self, *arguments: P.args, **keywords: P.kwargs) -> R:
         return self.map({"": arguments})[""]
 
+    def _sent(self, send: Send) -> Callable[P, R]:
+        @wraps(self.function)
+        def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+            name = self.run_name.format_map(signature(self.function).bind(*arguments, **keywords).arguments)
+            return send(name, partial(self.function, *arguments, **keywords))
+
+        return call
+
+
+def stage(run_name: str, subflow: str | None = None) -> Callable[[Callable[P, R]], Stage[P, R]]:
+    """`run_name` is formatted with the arguments. With a `subflow` name, the stage is a flow of its own."""
+    return lambda function: Stage(function, run_name, subflow)
+
 
 def in_flow() -> bool:
-    return FlowRunContext.get() is not None
+    context = sys.modules.get("prefect.context")
+    return context is not None and context.FlowRunContext.get() is not None
+
+
+def retried(function: Callable[P, R]) -> Callable[P, R]:
+    """An `unattended` run waits out passing troubles. Only outer stages do so, or the tries multiply."""
+
+    @wraps(function)
+    def tries(*arguments: P.args, **keywords: P.kwargs) -> R:
+        for seconds in RETRY_SECONDS if unattended.get() else ():
+            try:
+                return function(*arguments, **keywords)
+            except Unavailable as error:
+                log.info("Trying again soon. %s", public_text(error))
+            if _cancelled.get(Event()).wait(seconds):
+                raise CancelledError
+        return function(*arguments, **keywords)
+
+    return tries
 
 
 def outcomes(work: Stage[..., R], calls: Iterable[tuple[Any, ...]]) -> list[R | BaseException]:
-    """Runs the calls side by side. If the flow is cancelled, waits for each to stop at its next stage."""
-    if not in_flow():
-        done = [guarded(work)(*arguments) for arguments in calls]
-        return [cast(BaseException, own.data) if isinstance(own, State) else own for own in done]
-    token = _cancelled.set(cancelled := Event())
-    # Otherwise a block would make Prefect show the finished tasks of earlier waves as rolled back.
-    with transaction(commit_mode=CommitMode.EAGER):
-        futures = [work.submit(*arguments) for arguments in calls]
+    """Runs the calls side by side. If the run is cancelled, waits for each to stop at its next stage."""
+    with holding(_cancelled, cancelled := Event()), _side_by_side(work, calls, None) as futures:
+        try:
+            return [future.exception() or future.result() for future in futures]
+        finally:
+            cancelled.set()
+
+
+@contextmanager
+def holding(variable: ContextVar[R], value: R) -> Iterator[None]:
+    token = variable.set(value)
     try:
-        return [future.result(raise_on_failure=False) for future in futures]
+        yield
     finally:
-        cancelled.set()
-        wait(futures)
-        _cancelled.reset(token)
+        variable.reset(token)
 
 
-def stage(run_name: str, retried: bool = False) -> Callable[[Callable[P, R]], Stage[P, R]]:
-    """`run_name` is formatted with the arguments. Only outer stages are `retried`, or tries multiply."""
-    return lambda function: Stage(function, run_name, retried)
+@contextmanager
+def _side_by_side(
+    work: Stage[..., R], calls: Iterable[tuple[Any, ...]], threads: int | None
+) -> Iterator[list[Future[R]]]:
+    with ThreadPoolExecutor(threads or None) as pool:
+        yield [pool.submit(copy_context().run, work, *arguments) for arguments in calls]

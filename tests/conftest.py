@@ -41,7 +41,7 @@ def chromium():
 
 @pytest.fixture(scope="session")
 def prefect():
-    """One temporary Prefect server for the process, since starting one is slow."""
+    """One Prefect server for the process, since starting one is slow."""
     from prefect.settings import PREFECT_API_URL
     from prefect.testing.utilities import prefect_test_harness
 

@@ -67,20 +67,19 @@ def _of_file(file: Path, out: Path, items: Path | None, settings: dict[str, Any]
 
 
 def _of_programme(folder: Path, settings: dict[str, Any], **which: Any) -> str | None:
-    from flows.runtime.session import prefect_session
+    from flows.runtime.session import server_for
     from irt.clustering import ClusterOptions
     from programme.programme import Programme
+    from tasks.cluster import cluster_programme
 
-    # These mistakes need not wait for Prefect to start.
-    ClusterOptions.checked(settings)
-    Programme.open(folder).subject(which["subject"])
-    with prefect_session(folder):
+    options, programme = ClusterOptions.checked(settings), Programme.open(folder)
+    programme.subject(which["subject"])  # These mistakes need not become a failed run in Prefect.
+    with server_for(folder) as report:
+        if not report:
+            return cluster_programme(programme, options, **which).message
         from flows.cluster import cluster_wave
-        from tasks.stage import result
 
-        state = cluster_wave(str(folder), **which, **settings, return_state=True)
-        result(state)
-    return state.message
+        return report(cluster_wave, **which, **settings)
 
 
 COMMANDS = [cluster]

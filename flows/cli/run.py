@@ -38,7 +38,7 @@ def run(
     try:
         message = _run_flow(
             folder,
-            files=[str(file) for file in files or ()],
+            files=tuple(map(str, files or ())),
             wave=wave,
             correction=correction,
             recalibrate=recalibrate,
@@ -55,18 +55,20 @@ def run(
 
 
 def _run_flow(folder: Path, **parameters: Any) -> str:
-    from flows.runtime.session import prefect_session
+    from flows.runtime.session import server_for
+    from flows.update import update_programme
     from programme.programme import Programme
+    from programme.request import Request
 
     programme = Programme.open(folder)
-    _ = programme.catalogue  # A mistake in the rules need not wait for Prefect to start.
-    with programme.locked(), prefect_session(folder):
+    _ = programme.catalogue  # A mistake in the rules need not wait for the lock.
+    with programme.locked(), server_for(folder) as report:
+        if not report:
+            # It is opened again, since the rules may have changed during a wait for the lock.
+            return update_programme(Programme.open(folder), Request(**parameters)).message
         from flows.run import run_programme
-        from tasks.stage import result
 
-        state = run_programme(str(folder), **parameters, return_state=True)
-        result(state)
-    return state.message or ""
+        return report(run_programme, **parameters)
 
 
 def _summarise(folder: Path, start: datetime) -> None:

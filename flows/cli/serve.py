@@ -36,7 +36,7 @@ def serve(
 
         schedule = schedule_of(programme.rules.schedule)
         log.info("Starting Prefect's server")
-        with running_server(listener, login, temporary=False, routes=[report_route(folder)]):
+        with running_server(listener, login, [report_route(folder)]):
             asyncio.run(serve_deployments(folder, schedule, address(listener), notice))
             # A `vertiscale run` that is under way reports to this server, so the server waits for it.
             last.enter_context(programme.locked())

@@ -1,4 +1,4 @@
-"""A task runner that sends each task's function to Dask, and keeps the task itself here.
+"""Sends a stage's function to Dask, and keeps its Prefect task here.
 
 prefect-dask would run Prefect's engine on the workers. They would have to reach Prefect's server, which
 listens on loopback only.
@@ -7,22 +7,15 @@ listens on loopback only.
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from copy import copy
-from functools import wraps
-from inspect import unwrap
-from typing import Any, Self
+from typing import Any
 
 from dask import config
 from distributed import Client, KilledWorker, LocalCluster
-from prefect import Task
-from prefect.runtime import task_run
-from prefect.task_runners import ThreadPoolTaskRunner
 
 from flows.runtime.homes import LOOPBACK
 from flows.runtime.worker import call_with
 from irt.errors import InputError, Unavailable
 from programme.provenance import software
-from tasks.stage import guarded
 
 log = logging.getLogger("vertiscale")
 
@@ -68,29 +61,11 @@ def _local_cluster(workers: int) -> Iterator[LocalCluster]:
         yield cluster
 
 
-class DaskRunner(ThreadPoolTaskRunner[Any]):
-    def __init__(self, client: Client) -> None:
-        super().__init__()
-        self._client = client
-
-    def duplicate(self) -> Self:
-        return type(self)(self._client)
-
-    def submit(self, task: Task[Any, Any], *arguments: Any, **keywords: Any) -> Any:
-        sent = copy(task)
-        sent.fn = guarded(self._on_a_worker(unwrap(task.fn)))
-        return super().submit(sent, *arguments, **keywords)
-
-    def _on_a_worker(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(function)
-        def call(*arguments: Any, **keywords: Any) -> Any:
-            log.info("Sent to Dask: %s", task_run.name)
-            future = self._client.submit(call_with, software(), function, arguments, keywords, pure=False)
-            try:
-                return future.result()
-            except KilledWorker:
-                raise InputError(
-                    f"Every Dask worker that tried to {task_run.name} died, perhaps for lack of memory."
-                ) from None
-
-        return call
+def send(client: Client, name: str, call: Callable[[], Any]) -> Any:
+    log.info("Sent to Dask: %s", name)
+    try:
+        return client.submit(call_with, software(), call, pure=False).result()
+    except KilledWorker:
+        raise InputError(
+            f"Every Dask worker that tried to {name} died, perhaps for lack of memory."
+        ) from None

@@ -26,7 +26,7 @@ class Served(NamedTuple):
 
 
 def shared_home() -> Path:
-    """For runs of programmes that are not served. Each version of Prefect has its own database."""
+    """For commands that report to a server, and for the files of the UI, which differ between versions."""
     return platformdirs.user_state_path("vertiscale") / f"prefect-{version('prefect')}"
 
 
@@ -62,16 +62,12 @@ def use_home(home: Path) -> None:
         os.environ["no_proxy"] = ",".join(filter(None, [exempt, LOOPBACK]))
 
 
-def new_login() -> str:
-    return f"admin:{secrets.token_urlsafe(24)}"
-
-
 def keep_login(folder: Path, chosen: str | None) -> str:
     """The `name:password` of a served programme: the chosen one, else the one it had, else a new one."""
     path = login_file(folder)
     path.touch(mode=0o600)
     path.chmod(0o600)
-    login = chosen or path.read_text("utf-8").strip() or new_login()
+    login = chosen or path.read_text("utf-8").strip() or f"admin:{secrets.token_urlsafe(24)}"
     if not all(login.partition(":")):
         source = "PREFECT_SERVER_API_AUTH_STRING" if chosen else path
         raise InputError(f"{source} must hold a name and a password, in the form `name:password`.")

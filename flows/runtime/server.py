@@ -10,8 +10,6 @@ from contextvars import copy_context
 from threading import Thread
 from typing import TYPE_CHECKING
 
-from filelock import FileLock
-
 from flows.runtime.homes import LOOPBACK
 from irt.errors import InputError
 
@@ -19,7 +17,7 @@ if TYPE_CHECKING:
     from starlette.routing import Route
 
 
-def listen(port: int = 0) -> socket.socket:
+def listen(port: int) -> socket.socket:
     """Port 0 means any free port."""
     try:
         return socket.create_server((LOOPBACK, port))
@@ -33,17 +31,15 @@ def address(listener: socket.socket) -> str:
 
 
 @contextmanager
-def running_server(
-    listener: socket.socket, login: str, *, temporary: bool, routes: Sequence["Route"] = ()
-) -> Iterator[None]:
-    """A temporary server has no UI and no scheduler. The `routes` come before Prefect's own."""
+def running_server(listener: socket.socket, login: str, routes: Sequence["Route"]) -> Iterator[None]:
+    """The `routes` come before Prefect's own."""
     import uvicorn
     from prefect.server.api.server import create_app
     from prefect.settings import get_current_settings
 
     from flows.runtime.access import owner_only
 
-    app = create_app(ephemeral=temporary, final=True)
+    app = create_app(final=True)
     app.router.routes[:0] = routes
     # Without the timeout, a browser that still shows the UI would keep the server from stopping.
     server = uvicorn.Server(
@@ -51,10 +47,9 @@ def running_server(
     )
     thread = Thread(target=copy_context().run, args=(server.run, [listener]), daemon=True)
     home, path = get_current_settings().home, [*sys.path]
-    with FileLock(home / "starting.lock"):  # Two servers must not create the database's tables at once.
-        thread.start()
-        while thread.is_alive() and not server.started:
-            time.sleep(0.05)
+    thread.start()
+    while thread.is_alive() and not server.started:
+        time.sleep(0.05)
     # The migrations put the current folder first, where a team's `tasks.py` would hide Vertiscale's package.
     sys.path[:] = path
     if not server.started:

@@ -28,7 +28,7 @@ from flows.status_page import show_status
 from irt.errors import InputError
 from programme.programme import Programme
 from programme.rules import RULES_FILE
-from tasks.stage import UNFINISHED
+from tasks.states import UNFINISHED
 
 # prefect.yaml has the same deployments.
 DEPLOYMENTS: dict[str, Flow[..., Any]] = {

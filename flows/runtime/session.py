@@ -1,15 +1,15 @@
-"""Which Prefect server a command reports to: PREFECT_API_URL, `vertiscale serve`, or a temporary one."""
+"""Which Prefect server a command reports to: that of PREFECT_API_URL, `vertiscale serve`, or none."""
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from flows.runtime.homes import new_login, served, shared_home, use_home
-from flows.runtime.server import address, listen, running_server
+from flows.runtime.homes import served, shared_home, use_home
 from irt.errors import InputError
 from programme.programme import disk_errors
 
@@ -20,48 +20,39 @@ log = logging.getLogger("vertiscale")
 
 
 @contextmanager
-def prefect_session(folder: Path | None = None) -> Iterator[None]:
-    """Import flows inside it, so that Prefect starts with Vertiscale's settings."""
+def server_for(folder: Path) -> Iterator[Callable[..., str] | None]:
+    """Yields a function that runs a flow on the folder and returns its message, or None without a server.
+
+    Import flows inside it, so that Prefect starts with Vertiscale's settings.
+    """
+    # Only the variable counts. A profile, a .env file or a prefect.toml was written for other work.
+    named, own = os.environ.get("PREFECT_API_URL", "").rstrip("/"), served(folder)
+    if own and named in ("", f"{own.address}/api"):
+        url, login, tags = f"{own.address}/api", own.login, [BY_COMMAND]
+    else:
+        url, login, tags = named, os.environ.get("PREFECT_API_AUTH_STRING", ""), []
+    if not url:
+        yield None
+        return
     with disk_errors():
         use_home(shared_home())
-    # Only the variable counts. A profile, a .env file or a prefect.toml was written for other work.
-    named = os.environ.get("PREFECT_API_URL", "").rstrip("/")
-    own = served(folder) if folder else None
-    if own and named in ("", f"{own.address}/api"):
-        from prefect import tags
-
-        with _running_elsewhere(f"{own.address}/api", own.login), tags(BY_COMMAND):
-            yield
-    else:
-        with _running_elsewhere(named, os.environ.get("PREFECT_API_AUTH_STRING")) if named else _temporary():
-            yield
+    with _connected(url, login or None):
+        yield partial(_run, folder, tags)
 
 
-@contextmanager
-def _temporary() -> Iterator[None]:
-    from prefect import settings
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
+def _run(folder: Path, tags: list[str], flow: Callable[..., Any], **parameters: object) -> str:
+    import prefect
 
-    login = new_login()
-    with listen() as listener:
-        updates: dict[Any, str] = {
-            settings.PREFECT_API_URL: f"{address(listener)}/api",
-            settings.PREFECT_API_AUTH_STRING: login,
-            # Otherwise the server would also ask for a password that the user set for a server of their own.
-            settings.PREFECT_SERVER_API_AUTH_STRING: login,
-        }
-        with settings.temporary_settings(updates), running_server(listener, login, temporary=True):
-            try:
-                yield
-            finally:
-                # Logs and task runs are sent in the background, and must arrive before the server stops.
-                APILogWorker.drain_all()
-                EventsWorker.drain_all()
+    from tasks.states import result
+
+    with prefect.tags(*tags):
+        state = flow(str(folder), **parameters, return_state=True)
+    result(state)
+    return state.message or ""
 
 
 @contextmanager
-def _running_elsewhere(url: str, login: str | None) -> Iterator[None]:
+def _connected(url: str, login: str | None) -> Iterator[None]:
     import httpx
     from prefect import get_client, settings
 

@@ -19,7 +19,7 @@ from flows.runtime.session import BY_COMMAND
 from flows.status_page import is_paused, show_status
 from irt.errors import Unavailable
 from programme.programme import Programme
-from tasks.stage import UNFINISHED
+from tasks.states import UNFINISHED
 
 _SECONDS = 3
 _UNDER_WAY = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}

@@ -7,15 +7,10 @@ from irt.errors import InputError
 from programme.provenance import software
 
 
-def call_with(
-    versions: dict[str, str],
-    function: Callable[..., Any],
-    arguments: tuple[Any, ...],
-    keywords: dict[str, Any],
-) -> Any:
+def call_with(versions: dict[str, str], call: Callable[[], Any]) -> Any:
     """A release names the versions that its numbers came from, so a worker must have the same ones."""
     if other := [
         f"{name} {own}, not {versions[name]}" for name, own in software().items() if own != versions[name]
     ]:
         raise InputError(f"A Dask worker has {'; '.join(other)}. Install the same versions on every worker.")
-    return function(*arguments, **keywords)
+    return call()

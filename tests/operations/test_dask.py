@@ -3,13 +3,12 @@ from types import SimpleNamespace
 
 import dask
 import httpx
-import psutil
 import pytest
 from distributed import Client, LocalCluster, Security
 
 from programme.hashing import folder_hashes
 from programme.provenance import software
-from tests.operations.processes import Machine, answers_to, everything_in, until
+from tests.operations.processes import Machine
 from tests.pipeline.school import School, one_grade, two_grades
 
 
@@ -24,18 +23,9 @@ def on_dask(tmp_path_factory):
     machine = Machine(tmp_path_factory.mktemp("machine"))
     school = School.start(machine.folder / "school", two_grades().items, dask=2)
     school.drop(two_grades().frame("2024"), "2024")
-    with machine.started("vertiscale", "run", school.folder) as (process, said):
-        until(lambda: "Starting 2 Dask workers" in said() or process.poll() is not None)
-        assert process.poll() is None, said()
-        # The run's first listener is Prefect's server.
-        first = min(listeners(process.pid), key=lambda listener: listener.fd)
-        strangers = answers_to(f"http://127.0.0.1:{first.laddr.port}")
-        assert process.wait(900) == 0, said()
-        return SimpleNamespace(machine=machine, school=school, said=said(), strangers=strangers)
-
-
-def listeners(pid):
-    return [own for own in psutil.Process(pid).net_connections() if own.status == psutil.CONN_LISTEN]
+    return SimpleNamespace(
+        machine=machine, school=school, said=machine.run("vertiscale", "run", school.folder)
+    )
 
 
 def test_two_workers_give_the_scores_of_one_process(on_dask, prefect, tmp_path):
@@ -51,19 +41,15 @@ def test_one_process_does_its_linear_algebra_in_one_thread_as_the_workers_do(on_
     assert on_dask.machine.run("python", "-Pc", script, OPENBLAS_NUM_THREADS="2") == "1\n"
 
 
-def test_the_workers_fit_and_need_no_prefect(on_dask):
+def test_the_workers_fit_and_no_process_loads_prefect(on_dask):
     def importing(module):
         return {process for process, *what in on_dask.machine.watched() if what == ["import", module]}
 
-    assert len(importing("jax") - importing("prefect")) == 2
+    assert (len(importing("jax")), importing("prefect")) == (3, set())
 
 
 def test_a_run_leaves_the_users_prefect_and_its_server_alone(on_dask):
     on_dask.machine.assert_nothing_else_was_touched()
-
-
-def test_the_temporary_server_asks_for_a_password(on_dask):
-    assert on_dask.strangers == (401, 401)
 
 
 def test_only_the_run_can_use_its_dask_scheduler():
@@ -76,15 +62,6 @@ def test_only_the_run_can_use_its_dask_scheduler():
             Client(scheduler["address"], security=Security.temporary(), timeout=1)
         pages = f"http://127.0.0.1:{scheduler['services']['dashboard']}"
         assert httpx.get(f"{pages}/json/identity.json", trust_env=False).status_code == 404
-
-
-def test_the_history_of_a_run_is_whole_and_names_no_student(on_dask):
-    (database,) = on_dask.machine.home.glob("**/vertiscale/*/prefect.db")
-    assert database.parent.stat().st_mode & 0o077 == 0
-    held = everything_in(database.parent)
-    assert "calibrate main 2024 grade G4" in held
-    assert "publish main release 1" in held
-    assert [student for student in two_grades().abilities["student_id"] if student in held] == []
 
 
 @pytest.fixture

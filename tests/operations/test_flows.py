@@ -8,12 +8,11 @@ from markdown_it import MarkdownIt
 from prefect import get_client
 
 from flows.decisions import waive_gates, withdraw_file
-from flows.run import run_programme, update_subject
+from flows.run import run_programme
 from flows.status_page import show_status
 from irt.errors import Unavailable
 from programme import ingest as ingestion
 from tasks import markdown
-from tasks.ingest import ingest
 from tests.operations.processes import until
 from tests.pipeline.school import answers, one_grade
 
@@ -46,7 +45,7 @@ def busy_twice(monkeypatch):
         return files(*arguments)
 
     monkeypatch.setattr(ingestion, "inbox_files", flaky)
-    monkeypatch.setattr(ingest._task, "retry_delay_seconds", [0.01])
+    monkeypatch.setattr("tasks.stage.RETRY_SECONDS", [0.01] * 3)
     return tries
 
 
@@ -57,6 +56,12 @@ def test_a_scheduled_run_tries_a_passing_trouble_again(prefect, school, busy_twi
     assert "S-SECRET" not in logs()
 
 
+def test_a_cron_job_with_no_server_tries_again_too(school, busy_twice, monkeypatch):
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
+    assert "Nothing new" in school.do("run", "--scheduled")
+    assert len(busy_twice) == 3
+
+
 def test_a_command_tells_of_a_passing_trouble_at_once(prefect, school, busy_twice):
     assert run_programme(str(school.folder), return_state=True).name == "BadInput"
     assert len(busy_twice) == 1
@@ -64,8 +69,8 @@ def test_a_command_tells_of_a_passing_trouble_at_once(prefect, school, busy_twic
 
 def test_a_block_is_not_retried_and_is_waived_only_as_it_was_read(prefect, school, monkeypatch):
     tries = []
-    monkeypatch.setattr("flows.run.damage", lambda *_: tries.append(True))  # Each try calls it once.
-    monkeypatch.setattr(update_subject._task, "retry_delay_seconds", [0.01])
+    monkeypatch.setattr("flows.update.damage", lambda *_: tries.append(True))  # Each try calls it once.
+    monkeypatch.setattr("tasks.stage.RETRY_SECONDS", [0.01] * 3)
     folder, frame = str(school.folder), one_grade().frame("2025").copy()
     first, second, third = answers(frame)[-3:]
     school.drop(frame.assign(**{second: frame[first]}), "2025")

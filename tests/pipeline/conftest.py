@@ -1,13 +1,13 @@
 import pytest
 
-from tests.pipeline.school import School, one_grade, run_without_prefect
+from tests.pipeline.school import School, one_grade
 
 
 @pytest.fixture(autouse=True)
 def runs_outside_prefect(request, monkeypatch):
-    """Unless a test looks at Prefect's runs, the command calls the flow as a plain function, to save time."""
+    """Unless a test looks at Prefect's runs, the command has no server to report to."""
     if "last_run" not in request.fixturenames:
-        monkeypatch.setattr("flows.cli.run._run_flow", run_without_prefect)
+        monkeypatch.delenv("PREFECT_API_URL", raising=False)
 
 
 @pytest.fixture(scope="session")

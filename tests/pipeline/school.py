@@ -38,15 +38,6 @@ def renamed(frame, prefix="late-"):
     return frame.assign(student_id=prefix + frame["student_id"])
 
 
-def run_without_prefect(folder, **parameters):
-    from flows.run import run_programme
-
-    state = run_programme.fn(str(folder), **parameters)
-    if isinstance(state.data, BaseException):
-        raise state.data
-    return state.message
-
-
 class School:
     def __init__(self, folder):
         self.folder = folder

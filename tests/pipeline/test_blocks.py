@@ -82,7 +82,7 @@ def test_a_wave_without_ties_to_the_bank_is_blocked_with_its_groups_named(school
 
 def test_a_blocked_wave_holds_later_ones_and_is_not_fitted_again(school, monkeypatch, forbid, last_run):
     events = []
-    monkeypatch.setattr("tasks.announce.emit_event", lambda name, _, payload: events.append((name, payload)))
+    monkeypatch.setattr("prefect.events.emit_event", lambda name, _, payload: events.append((name, payload)))
     school.set_rules(gates={"min_anchors": 11})
     school.drop(one_grade().frame("2025"), "2025")
     first = school.do("run", expect=3)

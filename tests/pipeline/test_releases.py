@@ -150,7 +150,7 @@ def test_a_copy_that_made_latest_a_real_folder_still_works(second_year, first_ye
 
 def test_approval_is_bound_to_the_content_that_was_reviewed(school, monkeypatch, forbid, last_run):
     events, frame, before = [], one_grade().frame("2024"), school.live()
-    monkeypatch.setattr("tasks.announce.emit_event", lambda name, _, payload: events.append(name))
+    monkeypatch.setattr("prefect.events.emit_event", lambda name, _, payload: events.append(name))
     school.set_rules(approval="manual")
     assert "No release of main awaits" in school.do("approve", expect=2)
     school.run(renamed(frame[:2]), "late.csv")

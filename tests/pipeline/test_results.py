@@ -9,7 +9,7 @@ import pytest
 
 from irt.results.tables import TABLES
 from irt.simulation import simulate
-from tests.pipeline.school import School, answers, one_grade, renamed, run_without_prefect
+from tests.pipeline.school import School, answers, one_grade, renamed
 
 CUTS = {"G3": [450, 560], "G4": [500, 610]}
 LEVELS = ["low", "middle", "high"]
@@ -43,7 +43,7 @@ def published(tmp_path_factory):
     school = School.start(tmp_path_factory.mktemp("results") / "school", items, model="2pl", **rules)
     for wave in ("2024", "2025"):
         school.drop(frame(wave), wave)
-    run_without_prefect(school.folder)
+    school.do("run")
     return school
 
 

@@ -108,7 +108,7 @@ class Operator:
         last = self.random.choice(["validate", "score", "prepare", "publish"])
 
         def cancelled(stage, *arguments):
-            if stage._function.__name__ == last:
+            if stage.function.__name__ == last:
                 raise CancelledError
             return call(stage, *arguments)
 

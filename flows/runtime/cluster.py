@@ -1,17 +1,16 @@
 """Where the fits of a run are carried out: in threads, or with `dask:` on a Dask cluster."""
 
-import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import partial
 from importlib.util import find_spec
 from threading import Lock
-from typing import TYPE_CHECKING, Any
-
-from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
+from typing import TYPE_CHECKING
 
 from irt.errors import InputError
-from programme.rules import RULES_FILE, Rules
+from programme.rules import RULES_FILE
+from tasks.stage import Send, holding, workers
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -25,14 +24,14 @@ class _Cluster(ExitStack):
         self._client: Client | None = None
         self._starting = Lock()
 
-    def runner(self, dask: int | str) -> TaskRunner[Any]:
+    def sender(self, dask: int | str) -> Send:
         if find_spec("distributed") is None:
             raise InputError(f"{RULES_FILE}: `dask` needs `pip install 'vertiscale[dask]'`.")
-        from flows.runtime.dask_runner import DaskRunner, connected
+        from flows.runtime.dask_runner import connected, send
 
         with self._starting:
             self._client = self._client or self.enter_context(connected(dask))
-        return DaskRunner(self._client)
+        return partial(send, self._client)
 
 
 _shared: ContextVar[_Cluster] = ContextVar("cluster")
@@ -41,14 +40,10 @@ _shared: ContextVar[_Cluster] = ContextVar("cluster")
 @contextmanager
 def one_cluster() -> Iterator[None]:
     """All the subjects and waves of a run share their workers, which take seconds to start."""
-    with _Cluster() as cluster:
-        token = _shared.set(cluster)
-        try:
-            yield
-        finally:
-            _shared.reset(token)
+    with _Cluster() as cluster, holding(_shared, cluster):
+        yield
 
 
-def fitting_runner(rules: Rules) -> TaskRunner[Any]:
+def fitting_on(dask: int | str | None) -> AbstractContextManager[None]:
     """Call this inside `one_cluster`."""
-    return _shared.get().runner(rules.dask) if rules.dask else ThreadPoolTaskRunner(os.cpu_count())
+    return holding(workers, _shared.get().sender(dask) if dask else None)
