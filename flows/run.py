@@ -11,7 +11,7 @@ from flows.update import update_programme
 from irt.files.text import listing
 from programme.programme import Programme
 from programme.request import Request
-from tasks.stage import Ending, holding, unattended
+from tasks.stage import Ending
 from tasks.states import guarded
 
 
@@ -52,10 +52,5 @@ def run_programme(
     """
     request = Request(tuple(files or ()), wave, correction, recalibrate, subject, scheduled, encoding, grade)
     programme = Programme.open(folder)
-    with (
-        log_to_prefect(),
-        programme.locked(),
-        status_renewed(programme),
-        holding(unattended, deployment.id is not None),
-    ):
-        return update_programme(programme, request)
+    with log_to_prefect(), programme.locked(), status_renewed(programme):
+        return update_programme(programme, request, deployed=deployment.id is not None)

@@ -19,12 +19,13 @@ from tasks.ingest import ingest
 from tasks.stage import Ending, holding, in_flow, outcomes, retried, stage, unattended
 
 
-def update_programme(programme: Programme, request: Request) -> Ending:
+def update_programme(programme: Programme, request: Request, deployed: bool = False) -> Ending:
+    """Nobody watches a scheduled run or a `deployed` one, so those wait out passing troubles."""
     request = request._replace(recalibrate=request.recalibrate and label(request.recalibrate))
     with (
         programme.locked(),
         failure_kept(programme, request),
-        holding(unattended, unattended.get() or request.scheduled),
+        holding(unattended, deployed or request.scheduled),
         one_cluster(),
     ):
         calls = [(str(programme.folder), order) for order in ingest(programme, request)]
