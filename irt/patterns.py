@@ -33,5 +33,20 @@ def distinct_rows(matrix: np.ndarray) -> Distinct:
 
 def booklets(presented: np.ndarray) -> Distinct:
     """The distinct sets of items in presented[student, item]."""
+    if len(presented) and presented.all():
+        return Distinct(presented[:1].copy(), np.array([len(presented)]), np.zeros(len(presented), np.int64))
     packed = distinct_rows(np.packbits(presented, axis=1))
     return packed._replace(rows=np.unpackbits(packed.rows, axis=1, count=presented.shape[1]).view(bool))
+
+
+def rows_where(chosen: np.ndarray) -> np.ndarray | slice:
+    """An index for the chosen rows. If all are chosen, as is usual, indexing with it copies nothing."""
+    return slice(None) if chosen.all() else np.flatnonzero(chosen)
+
+
+def looked_up(table: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """This is table[codes] for a matrix of codes. NumPy widens them first, so it goes by blocks of rows."""
+    found, step = np.empty(codes.shape, table.dtype), 1 + 2**16 // max(codes.shape[1], 1)
+    for start in range(0, len(codes), step):
+        found[start : start + step] = table.take(codes[start : start + step])
+    return found

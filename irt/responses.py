@@ -46,6 +46,8 @@ class Responses:
     def of_items(self, item_ids: Collection[str]) -> Self:
         """Only those of its items that are in `item_ids`."""
         columns = [column for column, item_id in enumerate(self.item_ids) if item_id in item_ids]
+        if len(columns) == len(self.items):
+            return self
         return type(self)(tuple(self.items[column] for column in columns), self.categories[:, columns])
 
     def renamed(self, new_ids: Mapping[str, str]) -> Self:
