@@ -49,7 +49,7 @@ def batches_of(group: Group) -> list[BatchCells]:
 def batch_gates(group: Group, batches: list[BatchCells], limits: DataLimits) -> Iterator[Gate]:
     spellings = group.spellings
     item_ids = np.array([item.item_id for item in group.items], object)
-    tallies = [_tally(group.outcomes[batch.students]) for batch in batches]
+    tallies = [_tally(group.outcomes.T.take(batch.students, axis=1)) for batch in batches]
     booklets: dict[str, set[int]] = {}
     for batch in batches:
         booklets.setdefault(batch.scope.part, set()).update(batch.items.tolist())
@@ -109,9 +109,12 @@ def _sheet_gates(miscoded: np.ndarray, shifts: np.ndarray, file_rows: np.ndarray
 
 
 def _tally(outcomes: np.ndarray) -> np.ndarray:
-    """[kind, item]: the cells that were shown, left blank, above the lowest score, and above the next."""
+    """[kind, item]: the cells that were shown, left blank, above the lowest score, and above the next.
+
+    `outcomes` is [item, student].
+    """
     kinds = (outcomes != NOT_PRESENTED, outcomes == LEFT_BLANK, outcomes > 0, outcomes > 1)
-    return np.stack([kind.sum(axis=0, dtype=np.int32) for kind in kinds]).astype(float)
+    return np.stack([kind.sum(axis=1, dtype=np.int32) for kind in kinds]).astype(float)
 
 
 def _never_together(group: Group, students: np.ndarray, shown: np.ndarray, blank: np.ndarray) -> np.ndarray:

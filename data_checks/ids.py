@@ -69,7 +69,7 @@ def _within(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _between(rows: pd.DataFrame, known: pd.Series) -> pd.DataFrame:
     """The rows whose id is new, while one of the same number has gone."""
-    gone = _number(known[~_among(known, rows["student_id"])])
+    gone = _number(known[~_among(known, rows["student_id"])] if len(known) else known)
     return rows[~rows["known"] & _among(rows["number"], gone)].assign(other="an id of another wave")
 
 

@@ -9,12 +9,13 @@ from irt.checking.keys import MIN_STUDENTS
 from irt.files.text import listing, spell_scores
 from irt.gates import Gate, at_least, at_most
 from irt.marking.group import LEFT_BLANK, NOT_REACHED, OMITTED, Group
+from irt.patterns import rows_where
 
 
 def item_gates(group: Group, item: int, correlation: float, limits: DataLimits) -> Iterator[Gate]:
     entry, spec = group.entries[item], group.items[item]
-    outcomes = group.outcomes[:, item][group.students["calibrated"].to_numpy()]
-    tally = np.bincount(outcomes - NOT_REACHED, minlength=spec.categories - NOT_REACHED)
+    outcomes = group.outcomes[:, item][rows_where(group.students["calibrated"].to_numpy())]
+    tally = np.array([np.count_nonzero(outcomes == kind) for kind in range(NOT_REACHED, spec.categories)])
     blank, omitted, not_reached = (tally[code - NOT_REACHED] for code in (LEFT_BLANK, OMITTED, NOT_REACHED))
     counts = tally[-NOT_REACHED:]
     answered = counts.sum()

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from data_checks.expectations import SCORE_COLUMNS, Expectation, own_gates
@@ -49,11 +50,19 @@ def check_scores(
         gates.append(gate.about(part=arguments.get("column", "")))
 
     def between(name: str, fault: str, column: str, low: float | None, high: float | None) -> None:
-        rows = figures[is_scored]
-        expect(name, rows, "column_values_to_be_between", fault, column=column, min_value=low, max_value=high)
+        expect(
+            name,
+            of_scored,
+            "column_values_to_be_between",
+            fault,
+            column=column,
+            min_value=low,
+            max_value=high,
+        )
 
     labels = scores[["student_id", "grade", "status"]].astype("str").replace("", None)
     figures, is_scored = scores[_FIGURES].astype(float), labels["status"] == SCORED
+    of_scored = figures[is_scored]
     unique, key = "compound_columns_to_be_unique", ["student_id", "grade"]
     expect("scores_unique", labels, unique, "lack an id or repeat a student", column_list=key)
     expect("scores_explained", labels, "column_values_to_not_be_null", "lack a status", column="status")
@@ -67,7 +76,8 @@ def check_scores(
         between("scores_finite", f"have an impossible {column}", column, least, _HUGE)
     if lowest is not None or highest is not None:
         between("scores_in_range", "lie outside the scale's limits", "scaled_score", lowest, highest)
-    ranked = figures[["theta", "scaled_score"]].dropna().sort_values(["theta", "scaled_score"])
+    ranked = figures[["theta", "scaled_score"]].dropna()
+    ranked = ranked.take(np.lexsort((ranked["scaled_score"], ranked["theta"])))
     fault = "have a lower scaled score than a row with a lower theta"
     expect("scores_in_order", ranked, "column_values_to_be_increasing", fault, column="scaled_score")
 

@@ -19,6 +19,7 @@ from irt.checking.keys import check_keys, gates_of
 from irt.connectivity import connectivity_gate
 from irt.gates import Gate, Scope, at_least
 from irt.marking.group import Group
+from irt.threads import side_by_side
 
 _NOBODY = pd.DataFrame(columns=["student_id", "grade", "file", "row", "delivery", "reason"])
 
@@ -60,7 +61,7 @@ def check_wave(
     gates += id_gates(groups, set_aside, earlier_ids, later_ids)
     waits = [gate for group in groups if group.grade in waiting for gate in waiting_gates(group, limits)]
     groups = [group for group in groups if group.grade not in waiting]
-    keys = [check_keys(group) for group in groups]
+    keys = list(side_by_side(check_keys, groups))
     for group, own in zip(groups, keys, strict=True):
         previous, batches = (previous_sizes or {}).get(group.grade), batches_of(group)
         gates += placed(size_gates(suite, group, limits, previous, bank), Scope(grade=group.grade))

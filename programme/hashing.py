@@ -24,14 +24,24 @@ def digest(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=_plain).encode()).hexdigest()[:32]
 
 
+class _HashingStream:
+    """Hashes what is written to it, and keeps none of it."""
+
+    closed = False
+
+    def __init__(self) -> None:
+        self.hash = hashlib.sha256()
+        self.write = self.hash.update
+
+
 def _plain(value: object) -> object:
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, pd.DataFrame):
-        table, stream = pa.Table.from_pandas(value, preserve_index=False), pa.BufferOutputStream()
+        table, stream = pa.Table.from_pandas(value, preserve_index=False), _HashingStream()
         with pa.ipc.new_stream(stream, table.schema.remove_metadata()) as writer:
             writer.write(table)
-        return hashlib.sha256(stream.getvalue()).hexdigest()
+        return stream.hash.hexdigest()
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     raise TypeError(f"{type(value).__name__} cannot be hashed.")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,6 +14,7 @@ from irt.errors import InputError
 from irt.files.answers import Answers
 from irt.files.layout import codec_name
 from irt.files.text import fold, label
+from irt.threads import side_by_side
 from programme.bank import with_starting_bank
 from programme.inbox import Incoming, inbox_files, ready_waves, refusal_remembered, unread
 from programme.intake import Delivery, read_delivery
@@ -75,11 +77,18 @@ def read_files(programme: Programme, request: Request) -> tuple[Arrivals, list[R
         with reader.refusing(Incoming(None, name, wave)):
             parts = queried(name, rules, wave, ready)
             incomings += parts if request.files else unread(programme, parts)
-    for incoming in incomings:
+    for incoming, found in zip(incomings, side_by_side(reader.read, incomings), strict=True):
         with reader.refusing(incoming):
-            reader.read(incoming) if request.files else reader.read_from_inbox(incoming)
+            reader.take(incoming, found)
     _check_labels(programme, reader.active)
     return reader.arrivals, reader.refusals
+
+
+class _Content(NamedTuple):
+    answers: Answers
+    sha256: str
+    digest: str
+    stamp: str
 
 
 class _Reader:
@@ -87,7 +96,8 @@ class _Reader:
         self.programme, self.correction, self.recalibrate = programme, request.correction, request.recalibrate
         self.grade, self.subject = request.grade, request.subject if request.files else None
         self.receipts = {receipt.id: receipt for receipt in programme.store.deliveries.receipts()}
-        self.seen = programme.store.deliveries.sightings()
+        # A file that is named in the request is read whatever was seen under its name.
+        self.seen = {} if request.files else programme.store.deliveries.sightings()
         self.arrival = max((receipt.arrival for receipt in self.receipts.values()), default=0) + 1
         self.arrivals = Arrivals([], [], [])
         self.refusals: list[Refusal] = []
@@ -103,31 +113,41 @@ class _Reader:
         except InputError as error:
             self.refusals.append(Refusal(error, possible_subjects(self.programme, incoming, self.subject)))
 
-    def read_from_inbox(self, incoming: Incoming) -> None:
-        seen, now = self.seen.get(incoming.name), incoming.stamp()
-        if seen and seen.sha256 == incoming.sha256():
-            self.arrivals.sightings.append(seen._replace(stamp=now))
-            return
-        earlier = self.receipts[seen.delivery_id] if seen else None
-        overwritten = earlier in self.active and earlier is not None and earlier.file == incoming.name
-        self.read(incoming, earlier if overwritten else None)
+    def read(self, incoming: Incoming) -> _Content | Sighting | InputError:
+        """Changes nothing, so that several files can be read at once."""
+        try:
+            seen, stamp, sha256 = self.seen.get(incoming.name), incoming.stamp(), None
+            if seen and seen.sha256 == (sha256 := incoming.sha256()):
+                return seen._replace(stamp=stamp)
+            log.info("Reading %s", incoming.name)
+            answers = read_delivery(
+                incoming.source,
+                self.programme.rules,
+                self.programme.catalogue,
+                incoming.wave,
+                grade=self.grade,
+                subject=self.subject,
+                name=incoming.title,
+            )
+            answers = replace(answers, source=incoming.name)
+            content = _Content(answers, sha256 or incoming.sha256(), answers.digest(), stamp)
+            if incoming.stamp() != stamp:
+                raise InputError(f"{incoming.name} changed while it was read. Run again once it is complete.")
+        except InputError as error:
+            return error
+        return content
 
-    def read(self, incoming: Incoming, overwritten: Receipt | None = None) -> None:
-        log.info("Reading %s", incoming.name)
-        before = incoming.stamp()
-        answers = read_delivery(
-            incoming.source,
-            self.programme.rules,
-            self.programme.catalogue,
-            incoming.wave,
-            grade=self.grade,
-            subject=self.subject,
-            name=incoming.title,
+    def take(self, incoming: Incoming, found: _Content | Sighting | InputError) -> None:
+        if isinstance(found, InputError):
+            raise found
+        if isinstance(found, Sighting):
+            self.arrivals.sightings.append(found)
+            return
+        answers, sha256, digest, stamp = found
+        earlier = self.receipts[seen.delivery_id] if (seen := self.seen.get(incoming.name)) else None
+        overwritten = (
+            earlier if earlier and earlier in self.active and earlier.file == incoming.name else None
         )
-        answers = replace(answers, source=incoming.name)
-        sha256, digest = incoming.sha256(), answers.digest()
-        if incoming.stamp() != before:
-            raise InputError(f"{incoming.name} changed while it was read. Run again once it is complete.")
         receipt = self._twin(digest)
         redescribed = receipt is not None and not self._describes_alike(receipt, answers)
         if receipt and not (redescribed and self.correction):
@@ -147,7 +167,7 @@ class _Reader:
             self.arrivals.deliveries.append((receipt, answers))
         if overwritten and overwritten != receipt:
             self._overwrite(overwritten, answers, incoming)
-        self.arrivals.sightings.append(Sighting(incoming.name, sha256, before, receipt.id))
+        self.arrivals.sightings.append(Sighting(incoming.name, sha256, stamp, receipt.id))
 
     def _twin(self, digest: str) -> Receipt | None:
         """A delivery of the same answers. A correction may repeat an old file to undo a later one."""

@@ -11,6 +11,7 @@ from irt.files.text import keyword
 from irt.marking.group import Group
 from irt.results.edition import Edition
 from irt.results.students import DescribedGroup, describe_group
+from irt.threads import side_by_side
 from programme.hashing import digest
 from programme.programme import Programme
 from programme.waves import remark
@@ -28,15 +29,13 @@ def describe(
             deliveries = programme.deliveries(subject, wave, scored.delivery_ids)
             groups = remark(subject, wave, deliveries, programme.rules, programme.catalogue, scored).groups
         scores = scored.tables["scores"]
-        programme.described[key] = {
-            grade: describe_group(
-                _known(programme, groups[grade]),
-                scores[scores["grade"] == grade],
-                edition.items(scored.groups[grade].versions if grade in scored.groups else {}),
-                fitted[grade],
-            )
-            for grade in fitted
-        }
+
+        def of_grade(grade: str) -> DescribedGroup:
+            items = edition.items(scored.groups[grade].versions if grade in scored.groups else {})
+            own = scores[scores["grade"] == grade]
+            return describe_group(_known(programme, groups[grade]), own, items, fitted[grade])
+
+        programme.described[key] = dict(zip(fitted, side_by_side(of_grade, list(fitted)), strict=True))
     return programme.described[key]
 
 

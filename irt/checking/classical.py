@@ -8,6 +8,7 @@ import pandas as pd
 from irt.files.text import canonical
 from irt.labels import natural_sorted
 from irt.marking.group import NOT_PRESENTED, NOT_REACHED, SCORED, Group
+from irt.patterns import rows_where
 
 BLANK, OTHER = "(blank)", "(other)"
 # A rare typed answer is one student's own words, so it is counted under OTHER and never quoted.
@@ -22,13 +23,15 @@ def item_statistics(group: Group) -> pd.DataFrame:
     those on the other items that count. Each of those is measured from its own mean, and the results are
     averaged, so that booklets of any difficulty compare. With one booklet this is the textbook's figure.
     """
-    scored = np.flatnonzero(group.students["status"] == SCORED)
-    unseen = [NOT_PRESENTED] if group.not_reached_is_wrong else [NOT_PRESENTED, NOT_REACHED]
+    scored = (group.students["status"] == SCORED).to_numpy()
 
-    def answers(item: int) -> tuple[np.ndarray, np.ndarray]:
-        students = scored[~np.isin(group.outcomes[:, item][scored], unseen)]
+    def answers(item: int) -> tuple[np.ndarray | slice, np.ndarray]:
+        seen = scored & (group.outcomes[:, item] != NOT_PRESENTED)
+        students = rows_where(
+            seen if group.not_reached_is_wrong else seen & (group.outcomes[:, item] != NOT_REACHED)
+        )
         scores = np.subtract(group.items[item].scores, group.items[item].scores[0])
-        return students, scores[np.maximum(group.outcomes[:, item][students], 0)]
+        return students, scores.take(np.maximum(group.outcomes[:, item][students], 0))
 
     total, count = np.zeros((2, len(group)))
     for item in np.flatnonzero(group.counted).tolist():
@@ -38,19 +41,19 @@ def item_statistics(group: Group) -> pd.DataFrame:
     rows = []
     for item, (spec, counted) in enumerate(zip(group.items, group.counted, strict=True)):
         students, points = answers(item)
-        if len(students):
+        if len(points):
             others = np.maximum(count[students] - counted, 1)
             rest = (total[students] - counted * (points - points.mean())) / others
             varies = np.ptp(points) > 0 and np.ptp(rest) > 1e-9
             item_rest = np.corrcoef(points, rest)[0, 1] if varies else np.nan
-            figures = spec.item_id, len(students), points.mean() / np.ptp(spec.scores), item_rest
+            figures = spec.item_id, len(points), points.mean() / np.ptp(spec.scores), item_rest
             best = group.entries[item].key or (f"{spec.scores[-1]:g}",)
             for answer, chosen in _counts(group, item, students).items():
-                rows.append((*figures, answer, int(answer in best), chosen / len(students)))
+                rows.append((*figures, answer, int(answer in best), chosen / len(points)))
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def _counts(group: Group, item: int, students: np.ndarray) -> dict[str, int]:
+def _counts(group: Group, item: int, students: np.ndarray | slice) -> dict[str, int]:
     """Counts the students who gave each option of a keyed item, or who earned each score of any other."""
     entry, scores, outcomes = group.entries[item], group.items[item].scores, group.outcomes[:, item][students]
     answered = outcomes >= 0
@@ -62,7 +65,9 @@ def _counts(group: Group, item: int, students: np.ndarray) -> dict[str, int]:
         named = natural_sorted({*entry.key, *(entry.options or common)})
         counts = {answer: spelled[answer] for answer in named}
     else:
-        earned = np.bincount(outcomes[answered], minlength=len(scores)).tolist()
-        counts = {f"{score:g}": n for score, n in zip(scores, earned, strict=True)}
-    rest = {OTHER: int(answered.sum()) - sum(counts.values()), BLANK: int((~answered).sum())}
+        counts = {
+            f"{score:g}": int(np.count_nonzero(outcomes == place)) for place, score in enumerate(scores)
+        }
+    blanks = int(np.count_nonzero(~answered))
+    rest = {OTHER: len(outcomes) - blanks - sum(counts.values()), BLANK: blanks}
     return counts | {answer: n for answer, n in rest.items() if n}

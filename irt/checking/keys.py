@@ -15,6 +15,8 @@ from scipy.special import bdtrc, stdtr
 from irt.files.text import listing
 from irt.gates import Gate, Scope, Verdict
 from irt.marking.group import NOT_PRESENTED, NOT_REACHED, Group
+from irt.patterns import rows_where
+from irt.threads import side_by_side
 
 FAMILY_WISE_LEVEL = 0.05
 TOP_SHARE = 0.27
@@ -38,7 +40,7 @@ class _Doubt(NamedTuple):
 class _Column(NamedTuple):
     """One item, for the students who reached it and some other item."""
 
-    students: np.ndarray
+    students: np.ndarray | slice
     category: np.ndarray
     rest: np.ndarray
     own: np.ndarray
@@ -53,7 +55,7 @@ class KeyCheck(NamedTuple):
 
 
 def key_gates(groups: Iterable[Group], otherwise: Verdict = "block") -> list[Gate]:
-    return gates_of(check_keys(group, otherwise) for group in groups)
+    return gates_of(side_by_side(lambda group: check_keys(group, otherwise), list(groups)))
 
 
 def gates_of(checks: Iterable[KeyCheck]) -> list[Gate]:
@@ -113,14 +115,14 @@ def _gates(name: str, group: Group, doubts: list[_Doubt], files: list[str], othe
 
 def _columns(group: Group) -> Iterator[_Column]:
     """The rest score is the mean residual on the other items, so that booklets of any difficulty compare."""
-    calibrated = np.flatnonzero(group.students["calibrated"].to_numpy())
+    calibrated = group.students["calibrated"].to_numpy()
     total, count = np.zeros((2, len(group)))
 
-    def residuals(item: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        outcomes = group.outcomes[:, item][calibrated]
-        reached = (outcomes != NOT_PRESENTED) & (outcomes != NOT_REACHED)
-        category = np.maximum(outcomes[reached], 0).astype(float)
-        return calibrated[reached], category, category - category.sum() / max(len(category), 1)
+    def residuals(item: int) -> tuple[np.ndarray | slice, np.ndarray, np.ndarray]:
+        outcomes = group.outcomes[:, item]
+        students = rows_where(calibrated & (outcomes != NOT_PRESENTED) & (outcomes != NOT_REACHED))
+        category = np.maximum(outcomes[students], 0).astype(float)
+        return students, category, category - category.sum() / max(len(category), 1)
 
     for item in range(len(group.items)):
         students, _, residual = residuals(item)
@@ -129,19 +131,20 @@ def _columns(group: Group) -> Iterator[_Column]:
     for item in range(len(group.items)):
         students, category, residual = residuals(item)
         others = count[students] - 1
+        if not (kept := others > 0).all():
+            students = np.arange(len(group))[students][kept]
+            category, residual, others = category[kept], residual[kept], others[kept]
         # Rounding keeps equal rest scores tied.
-        rest = ((total[students] - residual) / np.maximum(others, 1)).round(9)
-        column = _Column(students, category, rest, residual / np.maximum(others, 1))
-        yield column if others.all() else _Column(*(part[others > 0] for part in column))
+        rest = ((total[students] - residual) / others).round(9)
+        yield _Column(students, category, rest, residual / others)
 
 
 def _correlations(
     unit: np.ndarray, units: int, x: np.ndarray, y: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The count and Pearson's r in each unit."""
-    n, sx, sy, sxx, syy, sxy = (
-        _sums(unit, units, term) for term in (np.ones(len(x)), x, y, x * x, y * y, x * y)
-    )
+    n, sx, sy = (_sums(unit, units, term) for term in (np.broadcast_to(1.0, len(x)), x, y))
+    sxx, syy, sxy = (_sums(unit, units, one * other) for one, other in ((x, x), (y, y), (x, y)))
     return n, _pearson(n, sx, sy, sxx, syy, sxy)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from irt.files.table import located
+from irt.files.table import joined_text, located
 from irt.files.text import canonical, fold, spelling
 
 LABELS = ("student_id", "subject", "wave", "grade", "form", "attempt")
@@ -76,15 +76,15 @@ class Answers:
             return (_mixed(values[codes] ^ columns) * filled[codes]).sum(axis=1, dtype=np.uint64)
         total = np.zeros(len(codes), np.uint64)
         for place, column in enumerate(columns):
-            total += (_mixed(values ^ column) * filled)[codes[:, place]]
+            total += (_mixed(values ^ column) * filled).take(codes[:, place])
         return total
 
     def digest(self) -> str:
         """The hash is equal for the same content under any file name, in any order of rows and columns."""
         columns = [*(self.sittings[name].array for name in LABELS), self.fingerprints()]
         lines = pc.binary_join_element_wise(*(pa.array(own).cast(pa.string()) for own in columns), "\x1f")
-        text = [*sorted(map(fold, self.columns)), *lines.sort().to_pylist()]
-        return hashlib.sha256("\x1e".join(text).encode()).hexdigest()
+        texts = pa.chunked_array([sorted(map(fold, self.columns)), lines.sort()], pa.string())
+        return hashlib.sha256(joined_text(texts, "\x1e")).hexdigest()
 
     def header(self) -> str:
         """The store keeps this text beside the rows of `to_arrow`."""

@@ -149,9 +149,7 @@ def _batches(
                     ignore_empty_lines=False,
                     invalid_row_handler=on_other_width,
                 ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
-                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
     except pa.ArrowInvalid as error:  # Its message quotes the row, which must stay out of logs.
         if ragged:

@@ -115,7 +115,7 @@ def _encode(table: Table, columns: Sequence[str]) -> tuple[tuple[str, ...], np.n
         require_within(f"{table.name} (column {name})", len(column.values), "different answers")
         lookup = [vocabulary.setdefault(answer, len(vocabulary)) for answer in column.values.to_pylist()]
         require_within(table.name, len(vocabulary), "different answers")
-        codes[place] = np.array(lookup, np.uint16)[column.codes]
+        codes[place] = np.array(lookup, np.uint16).take(column.codes)
     return tuple(vocabulary), np.ascontiguousarray(codes.T)
 
 

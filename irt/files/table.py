@@ -30,7 +30,7 @@ class Column(NamedTuple):
     @classmethod
     def of(cls, cells: pa.Array) -> Self:
         """Encodes text, or whatever Arrow can write as text. A null is the empty text."""
-        cells = cells if isinstance(cells, pa.DictionaryArray) else cells.dictionary_encode()
+        cells = cells if isinstance(cells, pa.DictionaryArray) else _encoded(cells)
         values, indices = cells.dictionary, cells.indices
         if values.type != pa.string() or values.null_count:
             values = values.cast(pa.string()).fill_null("")
@@ -54,7 +54,7 @@ class Column(NamedTuple):
         lookup, values = _tidied_few(tuple(raw.to_pylist())) if len(raw) <= FEW_VALUES else _tidied(raw)
         parts, start = [lookup[:0]], 0
         for run in runs:
-            parts.append(lookup[start:][run.codes])
+            parts.append(lookup[start:].take(run.codes))
             start += len(run.values)
         return cls(np.concatenate(parts), values)
 
@@ -68,11 +68,13 @@ class Column(NamedTuple):
         """bool[row]"""
         few = len(self.values) <= FEW_VALUES
         filled = [text != "" for text in self.values.to_pylist()] if few else pc.not_equal(self.values, "")
-        return np.array(filled, bool)[self.codes]
+        return np.array(filled, bool).take(self.codes)
 
     def rewritten(self, rewrite: Callable[[str], str], pattern: str = "") -> Self:
         """Applies `rewrite` to the values that match `pattern`, and merges those that become equal."""
-        lookup, values = _distinct(_rewritten(self.values, pattern, rewrite))
+        if (changed := _rewritten(self.values, pattern, rewrite)) is self.values:
+            return self
+        lookup, values = _distinct(changed)
         return type(self)(lookup[self.codes], values)
 
 
@@ -191,6 +193,16 @@ def quoted(texts: Sequence[str] | Mapping[str, object], most: int = 8) -> str:
     return listing((repr(text[:40]) for text in texts), most)
 
 
+def joined_text(texts: pa.Array | pa.ChunkedArray, separator: str) -> bytes:
+    """Joins the texts in UTF-8, without making a Python object of each."""
+    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    return (
+        pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), separator)[0]
+        .as_buffer()
+        .to_pybytes()
+    )
+
+
 def text_table(name: str, titles: Sequence[str], columns: list[list[Column]], rows: np.ndarray) -> Table:
     """Builds a table without its empty rows. Each column is a list of runs of raw cells, and is used up."""
     header = tuple(map(heading, titles))
@@ -228,6 +240,18 @@ def _tidied(raw: pa.Array) -> tuple[np.ndarray, pa.Array]:
 def _tidied_few(raw: tuple[str, ...]) -> tuple[np.ndarray, pa.Array]:
     """A wave of small files repeats the same few options in thousands of columns."""
     return _tidied(pa.array(raw, pa.string()))
+
+
+def _encoded(cells: pa.Array) -> pa.DictionaryArray:
+    """Most columns of answers have one character in each cell. As bytes they encode several times faster."""
+    if isinstance(cells, pa.StringArray) and len(cells) and not cells.null_count:
+        _, offsets, data = cells.buffers()
+        starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+        if (np.diff(starts) == 1).all():
+            encoded = pa.array(np.frombuffer(data, np.uint8, len(cells), starts[0])).dictionary_encode()
+            values = pa.array(map(chr, encoded.dictionary.to_pylist()), pa.string())
+            return pa.DictionaryArray.from_arrays(encoded.indices, values, safe=False)
+    return cells.dictionary_encode()
 
 
 def _distinct(values: pa.Array) -> tuple[np.ndarray, pa.Array]:

@@ -15,6 +15,7 @@ from irt.files.text import listing
 from irt.labels import natural_sorted
 from irt.marking.item_table import Entry
 from irt.marking.sittings import Delivery
+from irt.patterns import looked_up
 
 # If fewer students sat a booklet, items that they all skipped look like items that they were never shown.
 MIN_STUDENTS = 5
@@ -69,10 +70,12 @@ def find_booklets(
 
 
 def _booklet(answers: Answers, roll: pd.DataFrame, find: Finder, rules: Reading) -> Booklet:
-    codes = answers.codes[roll["sitting"].to_numpy()]
+    sittings = roll["sitting"].to_numpy()
+    # The sittings are in order, so a booklet that has them all needs no copy of the answers.
+    codes = answers.codes if len(sittings) == len(answers) else answers.codes.take(sittings, axis=0)
     shown = [rules.codes.meaning(answer) not in ("blank", "not_presented") for answer in answers.vocabulary]
-    responded = np.array(shown)[codes]
-    in_use, present = responded.any(axis=0), int(responded.any(axis=1).sum())
+    responded = looked_up(np.array(shown), codes)
+    in_use, present = np.asarray(responded.any(axis=0)), int(responded.any(axis=1).sum())
     entries, declared = find(answers, roll["grade"].iloc[0], roll["form"].iloc[0], in_use)
     answered = tuple(entry for entry, used in zip(entries, in_use, strict=True) if entry and used)
     return Booklet(answers, roll, codes, entries, answered, present, declared, bool(declared))

@@ -13,6 +13,7 @@ from irt.errors import InputError
 from irt.files.text import canonical, points, spelling
 from irt.marking.item_table import Entry
 from irt.models.item import ItemSpec
+from irt.patterns import rows_where
 from irt.responses import MISSING, Responses
 
 # An outcome is the category of an answer, or one of these.
@@ -104,13 +105,18 @@ class Group:
     @cached_property
     def calibration(self) -> Responses:
         """The students who are `calibrated`, on every item."""
-        outcomes = self.outcomes[self.students["calibrated"].to_numpy()]
+        outcomes = self.outcomes[rows_where(self.students["calibrated"].to_numpy())]
         return Responses(self.items, _categories(outcomes, not_reached=MISSING))
 
     @cached_property
     def scoring(self) -> Responses:
         """Every student, on the items that count."""
-        categories = _categories(self.outcomes[:, self.counted], 0 if self.not_reached_is_wrong else MISSING)
+        everything = self.counted.all() and self.students["calibrated"].all()
+        if everything and not (self.not_reached_is_wrong and (self.outcomes == NOT_REACHED).any()):
+            return self.calibration
+        categories = _categories(
+            self.outcomes[:, rows_where(self.counted)], 0 if self.not_reached_is_wrong else MISSING
+        )
         categories[(self.students["status"] != SCORED).to_numpy()] = MISSING
         return Responses(tuple(self.items[item] for item in np.flatnonzero(self.counted)), categories)
 
@@ -138,7 +144,10 @@ class Group:
 
 
 def _categories(outcomes: np.ndarray, not_reached: int) -> np.ndarray:
-    categories = np.maximum(outcomes, 0, order="C")
-    categories[outcomes == NOT_PRESENTED] = MISSING
-    categories[outcomes == NOT_REACHED] = not_reached
+    categories = np.array(outcomes, order="C")
+    if categories.min(initial=0) < MISSING:
+        missing = categories == NOT_PRESENTED
+        if not_reached == MISSING:
+            missing |= categories == NOT_REACHED
+        categories = np.where(missing, np.int8(MISSING), np.maximum(categories, 0))
     return categories

@@ -36,6 +36,7 @@ from irt.marking.group import (
 )
 from irt.marking.item_table import Entry
 from irt.marking.misreads import Fault, misreads
+from irt.patterns import looked_up
 
 _NOT_ALLOWED = -5
 # A sheet with fewer copies of one letter or number may hold honest wrong answers.
@@ -57,7 +58,7 @@ def mark(booklets: Sequence[Booklet], rules: Reading, warnings: list[str] | None
     presented = {entry for booklet in booklets for entry in booklet.shown if entry.measures}
     place = {entry: item for item, entry in enumerate(_by_id(presented))}
     vocabulary, given = _stacked(booklets, place)
-    given = np.asfortranarray(given[order])
+    given = given.T.take(order, axis=1).T  # Each item's answers stay together in memory.
     outcomes = np.empty(given.shape, np.int8, order="F")
     exact = np.array([booklet.answers.exact for booklet in booklets])[roll["batch"].to_numpy()[order]]
     older = np.flatnonzero(~exact)
@@ -66,7 +67,11 @@ def mark(booklets: Sequence[Booklet], rules: Reading, warnings: list[str] | None
         if len(older) and entry.key:
             former = replace(entry, key=entry.former[0], options=entry.former[1])
             outcomes[older, item] = _mark_item(given[older, item], vocabulary, former, rules, canonical)
-    answered = (outcomes[:, [entry.role != "field-test" for entry in place]] >= 0).sum(axis=1)
+    answered = (
+        (outcomes[:, [entry.role != "field-test" for entry in place]] >= 0)
+        .sum(axis=1, dtype=np.int32)
+        .astype(int)
+    )
     statuses = pd.Index([NO_ANSWERS, TOO_FEW_ANSWERS, SCORED])
     about = _about(booklets).take(order).reset_index(drop=True)
     personal = about.columns.intersection(
@@ -135,24 +140,25 @@ def _stacked(booklets: Sequence[Booklet], place: dict[Entry, int]) -> tuple[tupl
     require_within("The wave", len(words), "different answers")
     require_within("A grade, as students by items,", ends[-1] * len(place), "cells")
     code_of = {answer: code for code, answer in enumerate(words, _EMPTY_CELL)}
-    given = np.full((ends[-1], len(place)), _NO_CELL, np.min_scalar_type(len(words)))
+    given = np.full((ends[-1], len(place)), _NO_CELL, np.min_scalar_type(len(words)), order="F")
     for booklet, rows in zip(booklets, np.split(given, ends[:-1]), strict=True):
         shown = {entry for entry in booklet.shown if entry.measures}
         rows[:, [place[entry] for entry in shown]] = _EMPTY_CELL
         columns = {column: place[entry] for column, entry in enumerate(booklet.entries) if entry in shown}
         lookup = np.array([code_of[answer] for answer in booklet.answers.vocabulary], given.dtype)
-        rows[:, list(columns.values())] = lookup[booklet.codes][:, list(columns)]
+        rows[:, list(columns.values())] = looked_up(lookup, booklet.codes)[:, list(columns)]
     return ("", *words), given
 
 
 def _mark_item(
     given: np.ndarray, vocabulary: Sequence[str], entry: Entry, rules: Reading, spell: Callable[[str], str]
 ) -> np.ndarray:
+    given = given.astype(np.intp)
     lookup = np.full(len(vocabulary), NOT_PRESENTED, np.int8)
     for code in np.flatnonzero(np.bincount(given)).tolist():
         if code != _NO_CELL:
             lookup[code] = _outcome(vocabulary[code], spell(vocabulary[code]), entry, rules)
-    return lookup[given]
+    return lookup.take(given)
 
 
 def _outcome(raw: str, answer: str, entry: Entry, rules: Reading) -> int:
@@ -229,7 +235,11 @@ def _not_allowed(group: Group) -> Iterator[Fault]:
 
 def _unexplained_blank(group: Group, rules: Reading) -> Iterator[Fault]:
     took_part = group.students["answered"].to_numpy()[:, None] > 0
-    if rules.blank or not (cells := (group.outcomes == LEFT_BLANK) & took_part).any():
+    if (
+        rules.blank
+        or not (cells := group.outcomes == LEFT_BLANK).any()
+        or not (cells := cells & took_part).any()
+    ):
         return
     student, item = _first(group, cells)
     cause = (

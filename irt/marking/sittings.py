@@ -11,6 +11,7 @@ from irt.files.answers import Answers
 from irt.files.reading import Reading
 from irt.files.table import SHEET_ROWS, located, quoted
 from irt.labels import natural_sorted
+from irt.patterns import rows_where
 
 
 class Delivery(NamedTuple):
@@ -30,12 +31,13 @@ def roll_call(deliveries: Sequence[Delivery], rules: Reading, subject: str, wave
     roll = pd.concat([delivery.answers.sittings for delivery in deliveries], ignore_index=True).assign(
         sitting=np.concatenate([np.arange(size) for size in sizes]), place=np.arange(len(sizes)).repeat(sizes)
     )
-    roll = roll[(roll["subject"] == subject) & (roll["wave"] == wave)].reset_index(drop=True)
+    inside = (roll["subject"] == subject) & (roll["wave"] == wave)
+    roll = roll.iloc[rows_where(inside.to_numpy())].reset_index(drop=True)
     about = pd.DataFrame(
         [(each.answers.source, each.id, each.arrival, each.correction) for each in deliveries],
         columns=["file", "delivery", "arrival", "correction"],
     )
-    roll = roll.join(about, on="place").assign(reason="")
+    roll = roll.join(about.take(roll["place"]).set_axis(roll.index)).assign(reason="")
     for place, delivery in enumerate(deliveries):
         if sheets := delivery.answers.sheets:
             own = roll["place"] == place
@@ -58,6 +60,8 @@ def corrected_descriptions(roll: pd.DataFrame, deliveries: Sequence[Delivery]) -
     The last correction that gives a value prevails, whether or not it changed an answer. A value that no
     correction gives stays as it was delivered.
     """
+    if not roll["correction"].any():
+        return pd.DataFrame()
     rows = roll[roll["student_id"].isin(roll["student_id"][roll["correction"]])]
     parts = [
         deliveries[place].answers.attributes.iloc[own["sitting"]].set_axis(own["student_id"])

@@ -16,10 +16,13 @@ from irt.errors import InputError
 from irt.models.item import Item
 from irt.patterns import booklets
 from irt.responses import MISSING, Responses
+from irt.threads import side_by_side
 
 Estimator = Literal["wle", "ml", "map", "eap"]
 
-_CHUNK = 2048
+_CHUNK = 4096
+# The heights of this many students fit the CPU's cache.
+_BLOCK = 256
 # Multiples of this add up exactly in float64, in whichever order a matrix product takes them.
 _QUANTUM = 2.0**-36
 # With less test information than this, the ratio in Warm's correction is rounding noise.
@@ -127,10 +130,15 @@ def _on_lattice(
         return Abilities(*result)
     curves = _GridCurves.of([items[item_id] for item_id, _ in known], lattice.theta)
     columns = [column for _, column in known]
-    for start in range(0, len(responses), _CHUNK):
-        categories = responses.categories[start : start + _CHUNK, columns]
-        scored = _score(categories, curves, lattice, estimator, mean, sd)
-        result[:, start : start + _CHUNK] = np.where((categories != MISSING).any(axis=1), scored, np.nan)
+
+    def scored(start: int) -> np.ndarray:
+        categories = responses.categories[start : start + _CHUNK].take(columns, axis=1)
+        found = _score(categories, curves, lattice, estimator, mean, sd)
+        return np.where(categories.max(axis=1) != MISSING, found, np.nan)
+
+    starts = range(0, len(responses), _CHUNK)
+    for start, found in zip(starts, side_by_side(scored, starts), strict=True):
+        result[:, start : start + _CHUNK] = found
     return Abilities(*result)
 
 
@@ -145,10 +153,11 @@ def _score(
     sets, _, booklet = booklets(categories != MISSING)
     # A sparse product adds a booklet's items one by one, in the order of their ids.
     presented = csr_array(sets).astype(float)
-    height, lowest = curves.gained(categories), presented @ curves.lowest
+    lowest = presented @ curves.lowest
     standard = (lattice.theta - mean) / sd
     if estimator == "eap":
-        height += (lowest - standard**2 / 2 + np.log(lattice.spacing))[booklet]
+        height = curves.gained(categories)
+        height += (lowest - standard**2 / 2 + np.log(lattice.spacing))[booklet if len(sets) > 1 else 0]
         return _moments(height, lattice.theta)
 
     precision = presented @ curves.information + (estimator == "map") / sd**2
@@ -160,20 +169,28 @@ def _score(
     else:
         gradient = np.broadcast_to(-standard / sd * (estimator == "map"), precision.shape) * lattice.spacing
     penalty = np.where(informed, np.cumsum(gradient, axis=1) - gradient / 2, -np.inf)
-    best = np.argmax(height + (lowest + penalty)[booklet if len(sets) > 1 else 0], axis=1)
+    offset = lowest + penalty
+    nodes, heights = (np.empty((len(_NEIGHBOURS), len(categories)), kind) for kind in (int, float))
+    for start in range(0, len(categories), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        height = curves.gained(categories[block])
+        best = np.argmax(height + offset[booklet[block] if len(sets) > 1 else 0], axis=1)
+        nodes[:, block] = np.clip(best + _NEIGHBOURS[:, None], 0, len(lattice.theta) - 1)
+        heights[:, block] = height[np.arange(len(best)), nodes[:, block]]
 
-    nodes = np.clip(best + _NEIGHBOURS[:, None], 0, len(lattice.theta) - 1)
-    slope = _polynomial(gradient[booklet, nodes])
-    slope[:-1] += polyder(_polynomial(height[np.arange(len(best)), nodes] + lowest[booklet, nodes]))
+    cells = booklet * len(lattice.theta) + nodes
+    slope = _polynomial(gradient.take(cells))
+    slope[:-1] += polyder(_polynomial(heights + lowest.take(cells)))
     place = _falling_root(slope)
-    theta = polyval(place, _polynomial(lattice.theta[nodes]), tensor=False)
-    se = np.exp(-polyval(place, _polynomial(np.log(precision[booklet, nodes])), tensor=False) / 2)
+    theta = polyval(place, _polynomial(lattice.theta.take(nodes)), tensor=False)
+    se = np.exp(-polyval(place, _polynomial(np.log(precision.take(cells))), tensor=False) / 2)
     finite = np.isfinite(se) & (nodes[-1] - nodes[0] == np.ptp(_NEIGHBOURS))
     return Abilities(np.where(finite, theta, np.nan), np.where(finite, se, np.nan))
 
 
 def _moments(log_weight: np.ndarray, theta: np.ndarray) -> Abilities:
-    weight = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
+    log_weight -= log_weight.max(axis=1, keepdims=True)
+    weight = np.exp(log_weight, out=log_weight)
     total = weight.sum(axis=1)
     mean = (weight * theta).sum(axis=1) / total
     return Abilities(mean, np.sqrt((weight * (theta - mean[:, None]) ** 2).sum(axis=1) / total))
@@ -181,8 +198,10 @@ def _moments(log_weight: np.ndarray, theta: np.ndarray) -> Abilities:
 
 def _polynomial(values: np.ndarray) -> np.ndarray:
     """Interpolates values[neighbour, student]. A matrix product's rounding would depend on the others."""
-    terms = [weights[:, None] * row for weights, row in zip(_TO_POLYNOMIAL.T, values, strict=True)]
-    return np.sum(terms, axis=0)
+    total = np.zeros_like(values)
+    for weights, row in zip(_TO_POLYNOMIAL.T, values, strict=True):
+        total += weights[:, None] * row
+    return total
 
 
 def _falling_root(polynomial: np.ndarray) -> np.ndarray:

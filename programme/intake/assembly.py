@@ -11,11 +11,12 @@ import pandas as pd
 from irt.errors import InputError, all_of, noting
 from irt.files.answers import Answers
 from irt.files.text import fold, keyword, listing
-from irt.marking.booklets import find_booklets
+from irt.marking.booklets import Booklet, find_booklets
 from irt.marking.group import Group
 from irt.marking.item_table import Entry
 from irt.marking.marks import mark
 from irt.marking.sittings import Delivery, corrected_descriptions, roll_call
+from irt.threads import side_by_side
 from programme.intake.catalogue import Catalogue
 from programme.intake.order import require_order
 from programme.intake.shared_ids import Paper, require_ids_name_items, require_one_paper
@@ -52,7 +53,7 @@ def assemble(
     find = partial(_find_items, catalogue, rules, subject, wave)
     booklets = find_booklets(roll, deliveries, find, rules, settled or {})
     problems: list[InputError] = []
-    groups = {}
+    groups: dict[str, Group] = {}
     if rules.shared_ids != "same-item":
         with noting(problems):
             require_ids_name_items(wave, booklets, earlier or {})
@@ -62,17 +63,25 @@ def assemble(
         with noting(problems):
             require_order("grade", [*booklets, *(key[1] for key in earlier or {})], rules.grades)
     listed = {entry.item_id for entry in catalogue.items.entries if entry.measures}
-    for grade, own in booklets.items():
+
+    def marked(own: list[Booklet]) -> tuple[Group | None, list[InputError]]:
+        faults: list[InputError] = []
         if rules.shared_ids is None:
-            with noting(problems):
+            with noting(faults):
                 require_one_paper(wave, own, listed)
-        with noting(problems):
-            groups[grade] = mark(own, rules)
+        with noting(faults):
+            return mark(own, rules), faults
+        return None, faults
+
+    for grade, (group, faults) in zip(booklets, side_by_side(marked, booklets.values()), strict=True):
+        groups |= {} if group is None else {grade: group}
+        problems += faults
     if problems:
         raise all_of(problems)
     corrected = corrected_descriptions(roll, deliveries)
     for grade, group in groups.items():
-        group = group.described(corrected.reindex(group.students["student_id"]))
+        if len(corrected):
+            group = group.described(corrected.reindex(group.students["student_id"]))
         papers = {
             form: catalogue.positions(subject, wave, grade, form) for form in group.students["form"].unique()
         }

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from irt.files.answers import Answers
@@ -92,8 +93,9 @@ class Deliveries:
             headers = dict(connection.execute(query, [[*wanted]]).fetchall())
             query = f"SELECT * FROM sittings WHERE {chosen} AND subject = ? AND wave = ?"
             rows = select(connection, query, [*wanted], subject, wave)
-        rows = rows.sort_by("delivery_id") if len(wanted) > 1 else rows
         owners = rows["delivery_id"].to_numpy()
+        if (owners[1:] < owners[:-1]).any():
+            rows, owners = rows.sort_by("delivery_id"), np.sort(owners)
         deliveries = []
         for receipt in wanted.values():
             start, end = owners.searchsorted([receipt.id, receipt.id + 1])
