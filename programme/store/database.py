@@ -4,11 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import duckdb
 import pandas as pd
@@ -22,8 +24,12 @@ PATIENCE = 30.0
 
 Connection = duckdb.DuckDBPyConnection
 T = TypeVar("T")
-_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-# DuckDB refuses a read-only and a writing connection at once within a process, and subjects run in threads.
+_CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "temp_directory": "",  # By default, students' rows could spill into the current folder.
+}
+# DuckDB attaches a file only once within a process, and subjects run in threads.
 _ONE_AT_A_TIME = threading.RLock()
 _DAMAGE = (duckdb.IOException, duckdb.SerializationException, duckdb.InternalException)
 
@@ -45,7 +51,7 @@ class Database:
     def remembered(self, read: Callable[..., T], *arguments: Hashable) -> T:
         """Returns `read(connection, *arguments)`, and reads it again only after `forget` or a write.
 
-        Opening the file takes far longer than most queries. No other process writes while a programme is
+        No other process writes while a programme is
         locked, and a command that only reads is better off with one state throughout.
         """
         key = (read, arguments)
@@ -59,8 +65,7 @@ class Database:
         """A store that does not exist yet reads as an empty one."""
         with _ONE_AT_A_TIME:
             try:
-                connection = self._open(read_only=True) if self.path.exists() else _create(":memory:")
-                with closing(connection):
+                with self._open(read_only=True) if self.path.exists() else _created(":memory:") as connection:
                     yield connection
             except _DAMAGE as error:
                 raise self._damaged(error) from None
@@ -73,7 +78,7 @@ class Database:
             try:
                 if not self.path.exists():
                     self._create()
-                with closing(self._open(read_only=False)) as connection:
+                with self._open(read_only=False) as connection:
                     connection.begin()
                     yield connection
                     connection.commit()
@@ -95,37 +100,43 @@ class Database:
         draft = self.path.with_name(f".{self.path.name}.new")
         for leftover in (draft, Path(f"{draft}.wal")):
             leftover.unlink(missing_ok=True)
-        with closing(_create(str(draft))) as connection:
+        with _created(draft) as connection:
             connection.execute("CHECKPOINT")
         draft.rename(self.path)
 
-    def _open(self, read_only: bool) -> Connection:
-        connection = self._connect(read_only)
-        connection.execute("SET enable_progress_bar = false")
+    @contextmanager
+    def _open(self, read_only: bool) -> Iterator[Connection]:
+        with ExitStack() as stack:
+            connection = self._connect(stack, read_only)
+            if self._format(connection) == FORMAT:
+                yield connection
+                return
+        with ExitStack() as stack:
+            older = self._connect(stack, read_only=False)
+            # Another process may have migrated it in the meantime.
+            numbers = range(self._format(older) + 1, FORMAT + 1)
+            _run_scripts(older, [f"migrations/{number}.sql" for number in numbers])
+        with self._open(read_only) as connection:
+            yield connection
+
+    def _format(self, connection: Connection) -> int:
         try:
-            found = connection.execute("SELECT max(format) FROM store").fetchall()[0][0]
+            [(found,)] = connection.execute("SELECT max(format) FROM store").fetchall()
         except duckdb.CatalogException:
             found = None
-        if found == FORMAT:
-            return connection
-        connection.close()
         if found is None:
             raise InputError(f"{self.path} is not a Vertiscale store. Restore it from a backup.")
         if found > FORMAT:
             raise InputError(
                 f"{self.path} has format {found}, and this Vertiscale reads up to {FORMAT}. Upgrade it."
             )
-        with closing(self._connect(read_only=False)) as older:
-            # Another process may have migrated it in the meantime.
-            [(found,)] = older.execute("SELECT max(format) FROM store").fetchall()
-            _run_scripts(older, [f"migrations/{number}.sql" for number in range(found + 1, FORMAT + 1)])
-        return self._open(read_only)
+        return found
 
-    def _connect(self, read_only: bool) -> Connection:
+    def _connect(self, stack: ExitStack, read_only: bool) -> Connection:
         start, told = time.monotonic(), False
         while True:
             try:
-                return duckdb.connect(self.path, read_only=read_only, config=_CONFIG)
+                return stack.enter_context(_attached(self.path, read_only))
             except duckdb.IOException as error:
                 if "Conflicting lock" not in str(error) and "Could not set lock" not in str(error):
                     raise self._damaged(error) from None
@@ -141,10 +152,32 @@ class Database:
                 time.sleep(0.1)
 
 
-def _create(database: str) -> Connection:
-    connection = duckdb.connect(database, config=_CONFIG)
-    _run_scripts(connection, ["schema.sql"])
-    return connection
+@cache
+def _engine() -> Connection:
+    """Starting DuckDB takes ten times as long as attaching a file, so a process starts it once."""
+    return duckdb.connect(config=_CONFIG)
+
+
+@contextmanager
+def _attached(path: Path | str, read_only: bool) -> Iterator[Connection]:
+    name, literal = f"store_{uuid4().hex}", duckdb.ConstantExpression(str(path))
+    try:
+        with _engine().cursor() as connection:
+            connection.execute(f"ATTACH {literal} AS {name} (TYPE duckdb, READ_ONLY {read_only})")
+            yield connection.execute(f"SET enable_progress_bar = false; USE {name}")
+        _engine().execute(f"DETACH {name}")
+    except BaseException:
+        # An error such as a full disk can leave the engine unusable. Closing it also frees the file.
+        _engine().close()
+        _engine.cache_clear()
+        raise
+
+
+@contextmanager
+def _created(path: Path | str) -> Iterator[Connection]:
+    with _attached(path, read_only=False) as connection:
+        _run_scripts(connection, ["schema.sql"])
+        yield connection
 
 
 def _run_scripts(connection: Connection, names: list[str]) -> None:

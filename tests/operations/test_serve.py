@@ -6,7 +6,7 @@ import re
 import signal
 import socket
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from threading import Thread
@@ -339,7 +339,12 @@ def test_a_programme_is_served_once(served):
 @contextmanager
 def run_at_work(served):
     """Yields a run whose first task waits, because an analyst has the store open."""
-    with duckdb.connect(served.school.folder / "store.duckdb"):
+
+    def opened():
+        with suppress(duckdb.IOException):  # The server reads it now and then, to renew the status.
+            return duckdb.connect(served.school.folder / "store.duckdb")
+
+    with until(opened):
         run = served.api.start(served.inbox)
         until(lambda: [task for task in served.api.tasks(run) if task["state_type"] == "RUNNING"])
         yield run
