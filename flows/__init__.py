@@ -1,5 +1,7 @@
 """What happens in which order: the Prefect flows and the command line."""
 
+import atexit
+import gc
 import os
 
 # Prefect reads its settings when it is imported. A user's own variables win.
@@ -17,3 +19,8 @@ for _name, _value in {
 # This must happen before NumPy is imported. BLAS rounds differently with more threads, and a chain then takes
 # another path. Scores would depend on the number of cores, and differ on Dask's workers, which use one.
 os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+
+# The libraries make millions of objects as they load, and nearly all stay alive. By default the collector
+# walks them again and again, and once more at exit, which doubles the time that they take.
+gc.set_threshold(200_000)
+atexit.register(gc.freeze)

@@ -1,7 +1,5 @@
 """The `vertiscale` command: its subcommands, progress messages and exit statuses."""
 
-import atexit
-import gc
 import logging
 import sys
 
@@ -13,7 +11,6 @@ from irt.errors import Blocked, InputError
 # Typer's own tracebacks print local variables, which would include students' answers.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _PUBLISHING = ("init", "demo", "run", "serve", "approve", "rollback", "repair")
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 @app.callback()
@@ -44,10 +41,6 @@ for panel, modules in (
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # Imports make millions of objects that all stay alive. By default the collector walks them again and
-    # again, and once more at exit, which doubles the time that the libraries take to load.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="vertiscale")
     except InputError as error:
