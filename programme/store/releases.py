@@ -13,13 +13,7 @@ from irt.results.edition import Calibration, Edition, Pin, ScoredWave, Version
 from programme.hashing import digest
 from programme.step import Step
 from programme.store.database import Connection, Database, insert, now, select
-from programme.store.editions import (
-    load_calibration,
-    load_scored_wave,
-    save_calibration,
-    save_scored_wave,
-    version_of,
-)
+from programme.store.editions import load_calibrations, load_scored_waves, save_edition, version_of
 
 
 class Release(NamedTuple):
@@ -98,10 +92,10 @@ class Releases:
             FROM releases WHERE subject = ? AND release = ?
         """
         [(calibration_ids, result_ids, *pin)] = connection.execute(query, [subject, number]).fetchall()
-        for key in set(calibration_ids) - self._calibrations.keys():
-            self._calibrations[key] = load_calibration(connection, self._database, key)
-        for key in set(result_ids) - self._waves.keys():
-            self._waves[key] = load_scored_wave(connection, self._database, key)
+        if new := set(calibration_ids) - self._calibrations.keys():
+            self._calibrations |= {own.id: own for own in load_calibrations(connection, self._database, new)}
+        if new := set(result_ids) - self._waves.keys():
+            self._waves |= {own.id: own for own in load_scored_waves(connection, self._database, new)}
         waves = {self._waves[key].wave: self._waves[key] for key in result_ids}
         return Edition(subject, Pin(*pin), tuple(self._calibrations[key] for key in calibration_ids), waves)
 
@@ -141,10 +135,7 @@ class Releases:
             "created": release.created,
         }
         with self._database.writing() as connection:
-            for calibration in edition.calibrations:
-                save_calibration(connection, calibration)
-            for scored in edition.waves.values():
-                save_scored_wave(connection, scored)
+            save_edition(connection, edition)
             for name, sha256 in release.documents.items():
                 connection.execute("INSERT OR IGNORE INTO documents VALUES (?, ?)", [sha256, documents[name]])
             insert(connection, "releases", [row])
