@@ -1,9 +1,10 @@
 """Joins a wave's stored scores with who its students are, and with their marks.
 
-Nothing of this is stored. It follows from the stored answers and the programme's files, so a new domain or
-weight reaches every wave without a recalibration.
+Nothing of this is in the store. It follows from the stored answers and the programme's files, so a new domain
+or weight reaches every wave without a recalibration.
 """
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -12,31 +13,57 @@ from irt.marking.group import Group
 from irt.results.edition import Edition
 from irt.results.students import DescribedGroup, describe_group
 from irt.threads import side_by_side
+from programme.cache import cached
 from programme.hashing import digest
 from programme.programme import Programme
 from programme.waves import remark
 
+log = logging.getLogger("vertiscale")
+# Marking fewer students again takes under a second.
+_WORTH_TELLING = 200_000
+
 
 def describe(
-    programme: Programme, edition: Edition, wave: str, groups: Mapping[str, Group] | None = None
+    programme: Programme,
+    edition: Edition,
+    wave: str,
+    groups: Mapping[str, Group] | None = None,
+    use_cache: bool = False,
 ) -> dict[str, DescribedGroup]:
-    """Describes each grade of a scored wave. Giving its marked `groups` saves marking them again."""
-    subject, scored = edition.subject, edition.waves[wave]
+    """Describes each grade of a scored wave. Its marked `groups`, or the cache, save marking it again."""
+    scored = edition.waves[wave]
     fitted = {grade: edition.populations.get((wave, grade)) for grade in [*scored.groups, *scored.waiting]}
-    key = digest(subject, wave, scored.delivery_ids, scored.groups, fitted)
+    key = digest(edition.subject, wave, scored.delivery_ids, scored.groups, fitted)
     if key not in programme.described:
-        if groups is None:
-            deliveries = programme.deliveries(subject, wave, scored.delivery_ids)
-            groups = remark(subject, wave, deliveries, programme.rules, programme.catalogue, scored).groups
-        scores = scored.tables["scores"]
-
-        def of_grade(grade: str) -> DescribedGroup:
-            items = edition.items(scored.groups[grade].versions if grade in scored.groups else {})
-            own = scores[scores["grade"] == grade]
-            return describe_group(_known(programme, groups[grade]), own, items, fitted[grade])
-
-        programme.described[key] = dict(zip(fitted, side_by_side(of_grade, list(fitted)), strict=True))
+        found = cached(programme, edition, wave) if use_cache else None
+        programme.described[key] = found or _described(programme, edition, wave, groups)
     return programme.described[key]
+
+
+def _described(
+    programme: Programme, edition: Edition, wave: str, marked: Mapping[str, Group] | None
+) -> dict[str, DescribedGroup]:
+    groups = _marked_again(programme, edition, wave) if marked is None else marked
+    scored = edition.waves[wave]
+    scores, grades = scored.tables["scores"], list(dict.fromkeys([*scored.groups, *scored.waiting]))
+
+    def of_grade(grade: str) -> DescribedGroup:
+        return describe_group(
+            _known(programme, groups[grade]),
+            scores[scores["grade"] == grade],
+            edition.items(scored.groups[grade].versions if grade in scored.groups else {}),
+            edition.populations.get((wave, grade)),
+        )
+
+    return dict(zip(grades, side_by_side(of_grade, grades), strict=True))
+
+
+def _marked_again(programme: Programme, edition: Edition, wave: str) -> dict[str, Group]:
+    subject, scored = edition.subject, edition.waves[wave]
+    if sum(group.students for group in scored.groups.values()) >= _WORTH_TELLING:
+        log.info("%s %s: marking its stored answers again", subject, wave)
+    deliveries = programme.deliveries(subject, wave, scored.delivery_ids)
+    return remark(subject, wave, deliveries, programme.rules, programme.catalogue, scored).groups
 
 
 def _known(programme: Programme, group: Group) -> Group:

@@ -22,6 +22,7 @@ def prepare(programme: Programme, step: Step, edition: Edition) -> Release | Non
         log.info("%s: the %s changes nothing", step.subject, step.purpose)
         programme.store.releases.discard(step.subject)
         return None
+    log.info("%s: writing the release", step.label)
     release, tables = preparing.prepare(programme, step, edition)
     show_findings(step, edition.gates)
     show_table(step, "anchors", tables["anchors"])

@@ -11,6 +11,7 @@ from irt.gates import blocking
 from irt.report import write_report
 from irt.results.edition import Edition
 from irt.results.tables import release_tables
+from programme import cache
 from programme.hashing import folder_hashes
 from programme.planning import inputs_digest, presented_otherwise
 from programme.programme import Programme
@@ -21,6 +22,7 @@ from programme.step import Step
 from programme.store.blocks import Block
 from programme.store.database import now
 from programme.store.releases import Release
+from programme.students import describe
 
 _MOST_CAUSES = 5
 
@@ -49,6 +51,9 @@ def prepare(programme: Programme, step: Step, edition: Edition) -> tuple[Release
     releases.prepare(release, edition, programme.documents)
     for wave in step.waves:
         clear_block(programme, step.subject, wave)
+    # The step's own waves are the likeliest to change again.
+    resting = edition.waves.keys() - set(step.waves)
+    cache.renew(programme, edition, {wave: describe(programme, edition, wave) for wave in resting})
     return release, tables
 
 
