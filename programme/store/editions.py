@@ -22,7 +22,7 @@ _FURTHER_TABLES = {
     "calibration_id": "anchors diagnostics attempts dif intervals predictive",
     "result_id": "scores set_aside conversions",
 }
-_MOST_ROWS_KEPT = 100_000
+_MOST_ROWS_TOGETHER, _MOST_ROWS_KEPT = 2_000, 100_000
 
 
 def _by_owner(connection: Connection, table: str, key: str, owners: Collection[str]) -> dict[str, pa.Table]:
@@ -35,7 +35,7 @@ def _by_owner(connection: Connection, table: str, key: str, owners: Collection[s
 class _Shelf:
     """The further tables of the calibrations, or of the scored waves, that were loaded together.
 
-    A table is read when it is first asked for. A large one is not kept in memory.
+    A table is read when it is first asked for, for all owners whose rows are few. A large one is not kept.
     """
 
     def __init__(self, database: Database, key: str, owners: Collection[str]) -> None:
@@ -46,13 +46,16 @@ class _Shelf:
         key = self.key
         if name not in self._small:
             with self._database.reading() as connection:
-                query = f"SELECT {key} FROM {name} GROUP BY ALL HAVING count(*) > {_MOST_ROWS_KEPT}"
+                query = f"SELECT {key} FROM {name} GROUP BY ALL HAVING count(*) > {_MOST_ROWS_TOGETHER}"
                 large = {own for (own,) in connection.execute(query).fetchall()}
                 self._small[name] = _by_owner(connection, name, key, set(self._owners) - large)
         if owner in self._small[name]:
             return self._small[name][owner]
         with self._database.reading() as connection:
-            return select(connection, f"SELECT * EXCLUDE ({key}) FROM {name} WHERE {key} = ?", owner)
+            rows = select(connection, f"SELECT * EXCLUDE ({key}) FROM {name} WHERE {key} = ?", owner)
+        if len(rows) <= _MOST_ROWS_KEPT:
+            self._small[name][owner] = rows
+        return rows
 
 
 class StoredTables(Mapping[str, pd.DataFrame]):
