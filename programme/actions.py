@@ -9,7 +9,7 @@ from irt.files.text import listing
 from irt.gates import blocking
 from programme.planning import current_candidate
 from programme.programme import Programme
-from programme.publishing.folders import altered_files, release_folder, settle, stage
+from programme.publishing.folders import altered_files, is_pruned, release_folder, settle, stage
 from programme.store.blocks import Block
 from programme.store.deliveries import Receipt
 from programme.store.releases import Release
@@ -66,6 +66,13 @@ def roll_back(programme: Programme, subject: str, number: int | None = None, rea
     release = standing.release(number)
     if release == standing.live:
         raise InputError(f"Release {number} of {subject} is live already.")
+    if is_pruned(programme, release):
+        from programme.publishing.repairing import repair_release  # It loads all that writes a release.
+
+        log.info("Rebuilding the files of release %d of %s", number, subject)
+        if rewritten := repair_release(programme, release).rewritten:
+            log.warning("From the same stored scores, but not byte for byte: %s.", ", ".join(rewritten))
+        release = programme.store.releases.standing(subject).release(number)
     if altered := altered_files(folder := release_folder(programme, release), release):
         raise InputError(
             f"{listing(altered)} in {folder} is not as it was published. Rebuild it with "

@@ -10,7 +10,7 @@ from irt.errors import Blocked, InputError
 
 # Typer's own tracebacks print local variables, which would include students' answers.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-_PUBLISHING = ("init", "demo", "run", "serve", "approve", "rollback", "repair")
+_PUBLISHING = ("init", "demo", "run", "serve", "approve", "rollback", "repair", "prune")
 
 
 @app.callback()

@@ -1,4 +1,4 @@
-"""The commands that change what is published: `approve`, `waive`, `withdraw`, `rollback`, `repair`."""
+"""The commands on releases: `approve`, `waive`, `withdraw`, `rollback`, `repair`, `prune`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -81,11 +81,13 @@ def rollback(
 
 def repair(
     folder: Folder,
-    release: Annotated[int | None, typer.Argument(metavar="[RELEASE]", help="By default all.")] = None,
+    release: Annotated[
+        int | None, typer.Argument(metavar="[RELEASE]", help="By default all that are not pruned.")
+    ] = None,
     subject: Subject = None,
 ) -> None:
     """Rebuild lost or altered published files from the store. No score changes."""
-    from programme.publishing.folders import settle
+    from programme.publishing.folders import is_pruned, settle
     from programme.publishing.repairing import repair_release
 
     with _changing(folder) as programme:
@@ -93,6 +95,9 @@ def repair(
             settle(programme, own)
             standing = programme.store.releases.standing(own)
             for published in standing.published.values() if release is None else [standing.release(release)]:
+                if release is None and published != standing.live and is_pruned(programme, published):
+                    print(f"Release {published.number} of {own}: pruned. Give its number to rebuild it.")
+                    continue
                 rebuilt, rewritten = repair_release(programme, published)
                 done = f"rebuilt {', '.join(rebuilt)}" if rebuilt else "intact"
                 print(f"Release {published.number} of {own}: {done}.")
@@ -101,4 +106,29 @@ def repair(
             settle(programme, own)
 
 
-COMMANDS = [approve, waive, withdraw, rollback, repair]
+def prune(
+    folder: Folder,
+    keep: Annotated[
+        int, typer.Option(min=0, help="How many releases besides the live one keep their files.")
+    ] = 1,
+    subject: Subject = None,
+) -> None:
+    """Free the disk that earlier releases take. `repair` and `rollback` rebuild them from the store."""
+    from programme.publishing.folders import settle
+    from programme.publishing.pruning import earlier_releases, prune_release
+
+    with _changing(folder) as programme:
+        total = 0
+        for own in programme.subjects() if subject is None else [programme.subject(subject)]:
+            settle(programme, own)
+            for release in earlier_releases(programme.store.releases.standing(own), keep):
+                freed, kept = prune_release(programme, release)
+                total += freed
+                if freed or kept:
+                    print(f"Release {release.number} of {own}: freed {freed / 1e6:,.1f} MB.")
+                if kept:
+                    print(f"  Kept, since they would not come back byte for byte: {', '.join(kept)}.")
+        print(f"Freed {total / 1e6:,.1f} MB in all.")
+
+
+COMMANDS = [approve, waive, withdraw, rollback, repair, prune]

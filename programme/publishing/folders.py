@@ -14,6 +14,8 @@ from programme.hashing import folder_hashes
 from programme.programme import Programme
 from programme.store.releases import Release
 
+PRUNED = "PRUNED.txt"
+"""It lies in the folder of a release whose files were freed on purpose."""
 _READ_ONLY = 0o444
 
 
@@ -23,6 +25,10 @@ def review_folder(programme: Programme, subject: str, number: int) -> Path:
 
 def release_folder(programme: Programme, release: Release) -> Path:
     return programme.published(release.subject) / str(release.number)
+
+
+def is_pruned(programme: Programme, release: Release) -> bool:
+    return (release_folder(programme, release) / PRUNED).exists()
 
 
 def altered_files(folder: Path, release: Release) -> list[str]:
