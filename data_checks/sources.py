@@ -4,6 +4,7 @@ Shifted columns leave every value legal and, in scored data, every correlation p
 away is the profile: the answers in each column fit the neighbouring item better than their own.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -28,23 +29,35 @@ def source_gates(group: Group, batches: list[BatchCells]) -> Iterator[Gate]:
     if not sources:
         return
     values, width = _values(group)
-    everyone, all_wrong = _counts(values, width), _counts(values * (group.outcomes == 0), width)
-    for scope, students, order in sources:
-        own = _counts(values[students], width)
-        others = everyone - own
-        order = order[(own[order].sum(axis=1) > 0) & (others[order].sum(axis=1) >= _MIN_REFERENCE)]
-        if len(order) >= _MIN_COLUMNS:
-            evidence, start, lag = _best_shift(own[order], others[order])
+    wrong_values = values * (group.outcomes == 0)
+    everyone, all_wrong = _counts(values, width), _counts(wrong_values, width)
+    counts = np.array([_counts(values[source.students], width) for source in sources])
+    usable = (counts.sum(axis=2) > 0) & ((everyone - counts).sum(axis=2) >= _MIN_REFERENCE)
+    # A programme may have thousands of schools, so those with the same columns are compared at once.
+    alike = defaultdict(list)
+    for place, source in enumerate(sources):
+        if len(order := source.items[usable[place, source.items]]) >= _MIN_COLUMNS:
+            alike[tuple(order.tolist())].append(place)
+    found: dict[int, list[Gate]] = {}
+    for items, places in alike.items():
+        own = counts[places].take(items, axis=1)
+        others = everyone.take(items, axis=0) - own
+        findings = zip(places, *_best_shifts(own, others), _unlikeness(own, others), strict=True)
+        for row, (place, evidence, start, lag, unlike) in enumerate(findings):
             shift = (
-                f"from item {group.items[order[start]].item_id} on, its answers fit the items "
+                f"from item {group.items[items[start]].item_id} on, its answers fit the items "
                 f"{abs(lag)} {'later' if lag > 0 else 'earlier'}, judging by the rest of the grade"
             )
-            wrong = _counts(values[students] * (group.outcomes[students] == 0), width)
-            gates = [
+            guessed = False
+            if unlike > STRONG_EVIDENCE:
+                wrong = _counts(wrong_values[sources[place].students], width).take(items, axis=0)
+                guessed = _are_guesses(own[row], others[row], wrong, all_wrong.take(items, axis=0) - wrong)
+            found[place] = [
                 at_most("shifted_columns", evidence, STRONG_EVIDENCE, shift),
-                _paper_gate(own[order], others[order], wrong[order], (all_wrong - wrong)[order]),
+                _paper_gate(unlike, guessed),
             ]
-            yield from placed(gates, scope)
+    for place in sorted(found):
+        yield from placed(found[place], sources[place].scope)
 
 
 def _sources(group: Group, batches: list[BatchCells]) -> Iterator[BatchCells]:
@@ -78,74 +91,82 @@ def _counts(values: np.ndarray, width: int) -> np.ndarray:
 
 
 def _shares(counts: np.ndarray) -> np.ndarray:
-    overall = (counts.sum(axis=0) + 1e-3) / counts.sum()
+    """Here and below, arrays are [..., item, value], with any sources in front."""
+    overall = (counts.sum(axis=-2, keepdims=True) + 1e-3) / counts.sum(axis=(-2, -1), keepdims=True)
     smoothed = counts + 2 * overall
-    return smoothed / smoothed.sum(axis=1, keepdims=True)
+    return smoothed / smoothed.sum(axis=-1, keepdims=True)
 
 
 def _tilted(own: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """`shares`, with each value's odds scaled alike in every item to match a stronger or weaker school."""
-    sizes, totals = own.sum(axis=1, keepdims=True), own.sum(axis=0) + 1e-6
+    sizes, totals = own.sum(axis=-1, keepdims=True), own.sum(axis=-2, keepdims=True) + 1e-6
     for _ in range(12):
-        shares = shares * totals / (sizes * shares).sum(axis=0)
-        shares /= shares.sum(axis=1, keepdims=True)
+        shares = shares * totals / (sizes * shares).sum(axis=-2, keepdims=True)
+        shares /= shares.sum(axis=-1, keepdims=True)
     return shares
 
 
 def _deviances(own: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """[item]: the log likelihood lost against a perfect fit."""
-    observed = np.maximum(own, 1e-300) / own.sum(axis=1, keepdims=True)
-    return (own * np.log(observed / _tilted(own, shares))).sum(axis=1)
+    """[..., item]: the log likelihood lost against a perfect fit."""
+    observed = np.maximum(own, 1e-300) / own.sum(axis=-1, keepdims=True)
+    return (own * np.log(observed / _tilted(own, shares))).sum(axis=-1)
 
 
-def _best_shift(own: np.ndarray, others: np.ndarray) -> tuple[float, int, int]:
-    """The evidence, first column and lag of the best shift of all columns from some column on."""
-    shares = _shares(others)
+def _best_shifts(own: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each source, the evidence, first column and lag of the best shift of all columns from one on."""
+    (sources, items, _), shares = own.shape, _shares(others)
     in_place = _deviances(own, shares)
-    freedom = max((others > 0).sum() - len(others), 1)
-    best = (0.0, 0, 1)
+    freedom = np.maximum((others > 0).sum(axis=(1, 2)) - items, 1)[:, None]
+    best, starts, lags = np.zeros(sources), np.zeros(sources, int), np.ones(sources, int)
     for lag in (*range(-_MAX_LAG, 0), *range(1, _MAX_LAG + 1)):
-        columns = np.arange(max(0, -lag), len(own) - max(0, lag))
-        before, after = (
-            np.cumsum(deviances[::-1])[::-1]
-            for deviances in (in_place[columns], _deviances(own[columns], shares[columns + lag]))
+        first, end = max(0, -lag), items - max(0, lag)
+        if end - first < _MIN_COLUMNS:
+            continue
+        unmoved, moved = (
+            in_place[:, first:end],
+            _deviances(own[:, first:end], shares[:, first + lag : end + lag]),
         )
+        before, after = (np.cumsum(deviances[:, ::-1], axis=1)[:, ::-1] for deviances in (unmoved, moved))
         # A large school differs from the rest for real reasons too. The shift must explain most of that, and
         # its evidence is divided by the overdispersion that remains.
-        dispersion = np.maximum(2 * (in_place[columns].sum() - before + after) / freedom, 1)
+        dispersion = np.maximum(2 * (unmoved.sum(axis=1, keepdims=True) - before + after) / freedom, 1)
         evidence = np.where(after < before / 3, (before - after) / dispersion, 0)
-        evidence = evidence[: max(len(columns) - _MIN_COLUMNS + 1, 0)]
-        if len(evidence) and evidence.max() > best[0]:
-            best = (float(evidence.max()), int(columns[evidence.argmax()]), lag)
-    return best
+        evidence = evidence[:, : end - first - _MIN_COLUMNS + 1]
+        better = evidence.max(axis=1) > best
+        best[better], lags[better] = evidence[better].max(axis=1), lag
+        starts[better] = first + evidence[better].argmax(axis=1)
+    return best, starts, lags
 
 
-def _paper_gate(own: np.ndarray, others: np.ndarray, own_wrong: np.ndarray, wrong: np.ndarray) -> Gate:
-    """Blocks answers that do not follow the others' profile, unless they look like a very weak school's.
-
-    Such a school gets every item right about equally often, and falls for the same distractors as the others.
-    """
+def _unlikeness(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each source, the evidence that its answers do not follow the others' profile even faintly."""
     flat = _flat(others)
     faint = _WEAKEST_PROFILE * _shares(others) + (1 - _WEAKEST_PROFILE) * flat
-    unlike = max(0.0, (_deviances(own, faint) - _deviances(own, flat)).sum())
-    if unlike > STRONG_EVIDENCE:
-        missed = own_wrong.sum() / own.sum()
-        guessing = missed * _shares(wrong + 1e-3) + (1 - missed) * _shares(others - wrong + 1e-3)
-        own_marks, marks = (
-            np.stack([part.sum(axis=1), (whole - part).sum(axis=1)], axis=1)
-            for whole, part in ((own, own_wrong), (others, wrong))
-        )
-        # Another paper gives about 1 in each, and a very weak school 0.5 in options and 0.1 in marks.
-        if _pattern(own, others, guessing) + _pattern(own_marks, marks, _flat(marks)) < 1:
-            return at_most(
-                "guessed_answers", unlike, STRONG_EVIDENCE, "its answers look like guesses", "warn"
-            )
+    return np.fmax(0.0, (_deviances(own, faint) - _deviances(own, flat)).sum(axis=1))
+
+
+def _are_guesses(own: np.ndarray, others: np.ndarray, own_wrong: np.ndarray, wrong: np.ndarray) -> bool:
+    """A very weak school gets every item right about equally often, and falls for the usual distractors."""
+    missed = own_wrong.sum() / own.sum()
+    guessing = missed * _shares(wrong + 1e-3) + (1 - missed) * _shares(others - wrong + 1e-3)
+    own_marks, marks = (
+        np.stack([part.sum(axis=1), (whole - part).sum(axis=1)], axis=1)
+        for whole, part in ((own, own_wrong), (others, wrong))
+    )
+    # Another paper gives about 1 in each, and a very weak school 0.5 in options and 0.1 in marks.
+    return _pattern(own, others, guessing) + _pattern(own_marks, marks, _flat(marks)) < 1
+
+
+def _paper_gate(unlike: float, guessed: bool) -> Gate:
+    """Blocks answers that do not follow the others' profile, unless they look like a very weak school's."""
+    if guessed:
+        return at_most("guessed_answers", unlike, STRONG_EVIDENCE, "its answers look like guesses", "warn")
     detail = "its answers bear no resemblance to those of the rest of the grade"
     return at_most("other_paper", unlike, STRONG_EVIDENCE, detail)
 
 
 def _flat(counts: np.ndarray) -> np.ndarray:
-    return np.broadcast_to(_shares(counts).mean(axis=0), counts.shape)
+    return np.broadcast_to(_shares(counts).mean(axis=-2, keepdims=True), counts.shape)
 
 
 def _pattern(own: np.ndarray, others: np.ndarray, guessing: np.ndarray) -> float:

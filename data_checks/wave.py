@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ from data_checks.limits import DataLimits
 from data_checks.sources import source_gates
 from data_checks.students import sheet_gates, size_gates, student_rows, two_grade_gates, waiting_gates
 from data_checks.suite import Checked, Suite
-from irt.checking.keys import check_keys, gates_of
+from irt.checking.keys import KeyCheck, check_keys, gates_of
 from irt.connectivity import connectivity_gate
 from irt.gates import Gate, Scope, at_least
 from irt.marking.group import Group
@@ -61,16 +62,15 @@ def check_wave(
     gates += id_gates(groups, set_aside, earlier_ids, later_ids)
     waits = [gate for group in groups if group.grade in waiting for gate in waiting_gates(group, limits)]
     groups = [group for group in groups if group.grade not in waiting]
-    keys = list(side_by_side(check_keys, groups))
-    for group, own in zip(groups, keys, strict=True):
-        previous, batches = (previous_sizes or {}).get(group.grade), batches_of(group)
+    keys = []
+    for group, (own, of_answers) in zip(
+        groups, side_by_side(partial(_answer_gates, limits), groups), strict=True
+    ):
+        previous = (previous_sizes or {}).get(group.grade)
         gates += placed(size_gates(suite, group, limits, previous, bank), Scope(grade=group.grade))
         gates += placed(sheet_gates(suite, group, limits, set_aside), Scope(grade=group.grade))
-        gates += [*batch_gates(group, batches, limits), *source_gates(group, batches)]
-        gates += copy_gates(group, batches)
-        for item, spec in enumerate(group.items):
-            scope = Scope(grade=group.grade, item=spec.item_id)
-            gates += placed(item_gates(group, item, own.correlations[item], limits), scope)
+        gates += of_answers
+        keys.append(own)
     gates = condensed(gates + _response_gates(groups, bank, limits)) + gates_of(keys) + waits
     # Field-test items are calibrated afterwards, so they tie nothing.
     tests = {
@@ -79,6 +79,16 @@ def check_wave(
         if group.grade in to_fit
     }
     return Checked([*gates, connectivity_gate(tests, bank)] if tests else gates, suite.results)
+
+
+def _answer_gates(limits: DataLimits, group: Group) -> tuple[KeyCheck, list[Gate]]:
+    """The checks that need no suite, and so can be made on several groups at once."""
+    keys, batches = check_keys(group), batches_of(group)
+    gates = [*batch_gates(group, batches, limits), *source_gates(group, batches), *copy_gates(group, batches)]
+    for item, spec in enumerate(group.items):
+        scope = Scope(grade=group.grade, item=spec.item_id)
+        gates += placed(item_gates(group, item, keys.correlations[item], limits), scope)
+    return keys, gates
 
 
 def _response_gates(groups: list[Group], bank: set[str], limits: DataLimits) -> list[Gate]:
