@@ -205,7 +205,8 @@ def insert(
     elif not isinstance(rows, pa.Table):
         rows = pa.Table.from_pylist(list(rows))
     if len(rows):
-        connection.register("incoming", rows)
+        # From a table in pieces DuckDB makes short row groups, and then writes them all again to merge them.
+        connection.register("incoming", rows.combine_chunks())
         shared = "".join(f', ? AS "{name}"' for name in constants)
         connection.execute(
             f"INSERT INTO {table} BY NAME SELECT *{shared} FROM incoming", [*constants.values()]
