@@ -48,7 +48,8 @@ def _among(ids: pd.Series, others: pd.Series) -> np.ndarray:
 
 
 def _number(ids: pd.Series) -> pd.Series:
-    return ids.astype("str").str.replace(r"^0+([0-9]+)$", r"\1", regex=True)
+    ids = ids.astype("str")
+    return ids.str.replace(r"^0+([0-9]+)$", r"\1", regex=True) if ids.str.startswith("0").any() else ids
 
 
 def _within(rows: pd.DataFrame) -> pd.DataFrame:

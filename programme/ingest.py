@@ -23,7 +23,7 @@ from programme.queries import queried
 from programme.refusals import Refusal, as_one, held_subjects, possible_subjects, without
 from programme.request import Order, Request
 from programme.store.deliveries import Arrivals, Receipt, Sighting
-from programme.waves import MarkedWave, mark_wave
+from programme.waves import WORTH_TELLING, MarkedWave, mark_wave
 
 log = logging.getLogger("vertiscale")
 
@@ -247,6 +247,8 @@ def trial_waves(
                 for receipt, answers in arrivals.deliveries
                 if (subject, wave) in receipt.rows
             ]
+            if (count := sum(len(delivery.answers) for delivery in deliveries)) >= WORTH_TELLING:
+                log.info("%s %s: marking %s rows of answers", subject, wave, f"{count:,}")
             try:
                 tried.append(mark_wave(wave, deliveries, programme.rules, programme.catalogue, live, tried))
             except InputError as error:

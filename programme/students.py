@@ -16,11 +16,9 @@ from irt.threads import side_by_side
 from programme.cache import cached
 from programme.hashing import digest
 from programme.programme import Programme
-from programme.waves import remark
+from programme.waves import WORTH_TELLING, remark
 
 log = logging.getLogger("vertiscale")
-# Marking fewer students again takes under a second.
-_WORTH_TELLING = 200_000
 
 
 def describe(
@@ -60,7 +58,7 @@ def _described(
 
 def _marked_again(programme: Programme, edition: Edition, wave: str) -> dict[str, Group]:
     subject, scored = edition.subject, edition.waves[wave]
-    if sum(group.students for group in scored.groups.values()) >= _WORTH_TELLING:
+    if sum(group.students for group in scored.groups.values()) >= WORTH_TELLING:
         log.info("%s %s: marking its stored answers again", subject, wave)
     deliveries = programme.deliveries(subject, wave, scored.delivery_ids)
     return remark(subject, wave, deliveries, programme.rules, programme.catalogue, scored).groups

@@ -18,6 +18,9 @@ from programme.intake import Catalogue, Delivery, MarkedGroups, assemble
 from programme.programme import Programme
 from programme.rules import Rules
 
+WORTH_TELLING = 200_000
+"""Marking fewer students takes under a second, and so needs no line in the log."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MarkedWave:

@@ -1,5 +1,6 @@
 """Checks how well a link fits the answers, and makes of it an addition to the bank."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -20,6 +21,8 @@ from programme.provenance import software
 from programme.waves import MarkedWave
 from tasks.stage import stage
 
+log = logging.getLogger("vertiscale")
+
 
 @stage("check fit {marked.subject} {marked.wave}")
 def check_link(
@@ -31,6 +34,7 @@ def check_link(
     ever_live: Sequence[Version],
 ) -> Calibration:
     """`ever_live` are the item versions of all releases so far, whose numbers are taken."""
+    log.info("%s %s: checking the model's fit", marked.subject, job.wave)
     fits, fitted = by_name([*separate.values(), *linked.fits]), _fitted(marked, job, linked)
     versions = numbered(((new.item, new.field_test) for new in linked.new_versions), edition, ever_live)
     diagnostics, attempts = convergence_tables(fits)

@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Sequence
 
+import pyarrow as pa
+
 from irt.errors import InputError
 from irt.files.text import listing
 from irt.results.edition import Edition
@@ -29,4 +31,7 @@ def validate(
     marked = mark_wave(wave, deliveries, rules, catalogue, edition, once_scored=once_scored)
     sizes = ", ".join(f"{len(group):,} in grade {grade}" for grade, group in marked.groups.items())
     log.info("%s %s: checking the answers of %s", edition.subject, wave, sizes)
-    return marked.checked()
+    marked = marked.checked()
+    # The fits come next, and cannot use the memory that Arrow keeps from reading the answers.
+    pa.default_memory_pool().release_unused()
+    return marked
