@@ -15,6 +15,8 @@ import platformdirs
 from irt.models.family import Array
 
 _CACHE = platformdirs.user_cache_path("vertiscale")
+# XLA uses only half of an AVX-512 register unless it is told otherwise.
+_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 
 # The programs are short and their results are needed at once, so handing them to a thread only adds delay.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
@@ -28,7 +30,7 @@ if jax.config.values["jax_compilation_cache_dir"] is None:
 def compiled(function: Callable[..., Array]) -> Callable[..., Array]:
     """Like jax.jit with a static first argument. JAX's own cache saves the compiling, but not the tracing."""
 
-    @partial(jax.jit, static_argnums=0)
+    @partial(jax.jit, static_argnums=0, compiler_options=_WIDE_VECTORS)
     @wraps(function)
     def call(static: Hashable, *arguments: Array) -> Array:
         leaves, tree = jax.tree.flatten(arguments)

@@ -5,9 +5,10 @@ It sees only tables of log-probabilities, so it serves every family. All chains 
 
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 import jax
@@ -127,20 +128,31 @@ def _linear(changes: Array, base: Array, differs: Array, weight: Array, precisio
     start, rise = jnp.tensordot(lines, differs, 1)
     top = base.max(axis=1, keepdims=True)
     coefficients = jnp.where(top - base < _MAX_LOG_RANGE, jnp.exp(base - top), jnp.nan)
-    log_area = jnp.log(jnp.polyval(coefficients.T[::-1, :, None], jnp.exp(rise), unroll=last + 1)) + top
+    ratio = jnp.exp(rise)
+    area = _polynomial(coefficients, ratio)
+    # XLA takes logarithms of float64 one at a time.
+    mantissa, exponent = jnp.frexp(area)
+    log_area = jnp.log(mantissa.astype(precision)) + exponent * np.log(2)
 
     def spread() -> tuple[Array, Array]:
         """Only the total and the mean node of a difference's students matter, so the end nodes hold all."""
-        number = jnp.arange(last + 1.0)[:, None]
-        logs = base[..., None] + number * rise[:, None] - log_area[:, None]
-        students = jnp.exp(logs.astype(precision)) * weight.astype(precision)
-        height = (number / last).astype(precision)
-        # XLA fuses this sum well for several chains, and takes six times as long over it for one.
-        share = (height.T @ students)[:, 0] if len(base) == 1 else (students * height).sum(axis=1)
+        share = weight / area * _polynomial(coefficients * jnp.arange(last + 1) / last, ratio)
         ends = _totals(jnp.stack([weight - share, share], axis=1), differs)
-        return jnp.zeros_like(changes).at[..., ::last].set(ends), students.sum(axis=2).astype(float)
+        powers = accumulate([ratio] * last, jnp.multiply, initial=weight / area)
+        everyone = coefficients * jnp.stack([power.sum(axis=1) for power in powers], axis=1)
+        return jnp.zeros_like(changes).at[..., ::last].set(ends), everyone
 
-    return Summed(start + log_area, spread)
+    return Summed(jnp.where(log_area < _MAX_LOG_RANGE, start + log_area + top, jnp.nan), spread)
+
+
+def _polynomial(coefficients: Array, x: Array) -> Array:
+    """For coefficients[chain, power]. Horner's rule runs on four parts that the CPU works on side by side."""
+
+    def horner(terms: Sequence[Array], x: Array) -> Array:
+        return reduce(lambda total, term: total * x + term, terms[::-1])
+
+    terms = list(coefficients.T[..., None])
+    return horner([horner(terms[part::4], x**4) for part in range(4)], x)
 
 
 class Marginals:
