@@ -7,16 +7,11 @@ import numpy as np
 from irt.inference.curvature import Surrogate, hessian_at, surrogate_at
 from irt.inference.mode import Mode
 from irt.inference.posterior import Posterior
-from irt.inference.split_hmc import Evaluation
 from irt.inference.warp import Gradient, Transformed
 
 
 def exact_gradient(posterior: Posterior, _: Mode) -> Gradient:
-    def evaluate(_: np.ndarray, moved: Transformed) -> Evaluation:
-        potential, gradient, _ = posterior.exact(moved.points)
-        return moved.backpropagate(gradient), lambda: potential - moved.log_volume
-
-    return evaluate
+    return lambda _, moved: moved.backpropagate(posterior.exact(moved.points)[1])
 
 
 def sampled_gradient(posterior: Posterior, mode: Mode) -> Gradient:
@@ -42,9 +37,8 @@ def _corrected(posterior: Posterior, surrogate: Surrogate) -> Gradient:
     """Adds a linear term that gives the surrogate the posterior's curvature. The potential stays exact."""
     surplus = surrogate.hessian - np.eye(len(surrogate.hessian))
 
-    def evaluate(position: np.ndarray, moved: Transformed) -> Evaluation:
+    def gradient(position: np.ndarray, moved: Transformed) -> np.ndarray:
         by_point, by_position = surrogate.gradient(position, moved.points)
-        gradient = moved.backpropagate(by_point) + by_position - position @ surplus
-        return gradient, lambda: posterior.potential(moved.points) - moved.log_volume
+        return moved.backpropagate(by_point) + by_position - position @ surplus
 
-    return evaluate
+    return gradient

@@ -9,7 +9,7 @@ from numpyro.infer import NUTS
 
 from irt.inference.likelihood import marginal
 from irt.inference.model import potential
-from irt.inference.split_hmc import Draw
+from irt.inference.split_hmc import ChainState, Draw
 from irt.inference.tuning import EXACT, Tuner
 from irt.models.family import Array
 
@@ -38,4 +38,5 @@ def nuts_chains(tuner: Tuner, warmup: int, acceptance: float) -> Iterator[Draw]:
     while True:
         state = advance(state)
         position, accepted, diverged = map(np.asarray, (state.z, state.accept_prob, state.diverging))
-        yield Draw(transform(position).points, accepted, diverged, int(state.num_steps.max()))
+        reached = ChainState(position, np.asarray(state.potential_energy), transform(position).points)
+        yield Draw(reached, accepted, diverged, int(state.num_steps.max()))

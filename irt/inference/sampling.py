@@ -90,7 +90,7 @@ def _run(
     while True:
         history += (stretch := list(islice(chains, length * sampler.thin - len(history))))
         kept = history[sampler.thin - 1 :: sampler.thin]
-        points = np.stack([draw.position[: sampler.chains] for draw in kept], axis=1)
+        points = np.stack([draw.state.point[: sampler.chains] for draw in kept], axis=1)
         draws = parameters.at(points)
         worst = float(r_hat(draws[..., suspects(draws)]).max())
         divergences = int(np.sum([draw.diverged[: sampler.chains] for draw in history]))

@@ -12,21 +12,25 @@ import numpy as np
 
 _DIVERGENCE = 1000.0
 
-Evaluation = tuple[np.ndarray, Callable[[], np.ndarray]]
-"""The gradient to follow at some positions, and a way to get their exact potential if it is wanted."""
-Target = Callable[[np.ndarray], Evaluation]
-
 
 class ChainState(NamedTuple):
     position: np.ndarray
     potential: np.ndarray
-    gradient: np.ndarray
+    point: np.ndarray
+    """The position in the model's coordinates."""
+
+
+class Target(NamedTuple):
+    gradient: Callable[[np.ndarray], np.ndarray]
+    """The gradient to follow at some positions."""
+    state: Callable[[np.ndarray], ChainState]
+    """Those positions with their exact potential."""
 
 
 class Draw(NamedTuple):
     """One transition of every chain."""
 
-    position: np.ndarray
+    state: ChainState
     acceptance: np.ndarray
     diverged: np.ndarray
     steps: int
@@ -34,29 +38,27 @@ class Draw(NamedTuple):
 
 def chain(rng: np.random.Generator, target: Target, position: np.ndarray, steps: int) -> Iterator[Draw]:
     with np.errstate(invalid="ignore", over="ignore"):
-        gradient, potential = target(position)
-        state = ChainState(position, potential(), gradient)
+        state = target.state(position)
     while True:
-        state, draw = _transition(rng, target, state, steps)
-        yield draw
+        yield (draw := _transition(rng, target, state, steps))
+        state = draw.state
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _transition(
-    rng: np.random.Generator, target: Target, state: ChainState, steps: int
-) -> tuple[ChainState, Draw]:
-    """About a quarter turn, which would give an independent draw from a Gaussian."""
-    position, gradient = state.position, state.gradient
-    velocity = rng.standard_normal(position.shape)
+def _transition(rng: np.random.Generator, target: Target, state: ChainState, steps: int) -> Draw:
+    """About a quarter turn, which would give an independent draw from a Gaussian.
+
+    Each step has its kick in the middle, which errs about half as much as half a kick at each end.
+    """
+    position, velocity = state.position, rng.standard_normal(state.position.shape)
     energy = state.potential + (velocity**2).sum(axis=1) / 2
     angle = rng.uniform(0.9, 1.3, (len(position), 1)) * np.pi / 2 / steps
-    cos, sin = np.cos(angle), np.sin(angle)
+    cos, sin = np.cos(angle / 2), np.sin(angle / 2)
     for _ in range(steps):
-        velocity = velocity - angle / 2 * (gradient - position)
         position, velocity = cos * position + sin * velocity, cos * velocity - sin * position
-        gradient, potential = target(position)
-        velocity = velocity - angle / 2 * (gradient - position)
-    proposal = ChainState(position, potential(), gradient)
+        velocity = velocity - angle * (target.gradient(position) - position)
+        position, velocity = cos * position + sin * velocity, cos * velocity - sin * position
+    proposal = target.state(position)
     error = proposal.potential + (velocity**2).sum(axis=1) / 2 - energy
     error = np.where(np.isfinite(error), error, np.inf)
     acceptance = np.exp(-np.maximum(error, 0))
@@ -64,4 +66,4 @@ def _transition(
     state = ChainState(
         *(np.where(accepted, new.T, old.T).T for new, old in zip(proposal, state, strict=True))
     )
-    return state, Draw(state.position, acceptance, error > _DIVERGENCE, steps)
+    return Draw(state, acceptance, error > _DIVERGENCE, steps)

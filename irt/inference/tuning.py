@@ -1,7 +1,7 @@
 """Warm-up for split HMC: the cheapest gradient and the fewest steps that are accepted often enough."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -9,25 +9,19 @@ import numpy as np
 from irt.inference.gradients import exact_gradient, sampled_gradient, surrogate_gradient
 from irt.inference.mode import Mode
 from irt.inference.posterior import Posterior
-from irt.inference.split_hmc import Draw, chain
+from irt.inference.split_hmc import ChainState, Draw, Target, chain
 from irt.inference.warp import Transform, Warp, whitening
 
 SURROGATE, SAMPLED, EXACT = "split HMC, surrogate gradient", "split HMC, sampled gradient", "split HMC"
 _GRADIENTS = {SURROGATE: surrogate_gradient, SAMPLED: sampled_gradient, EXACT: exact_gradient}
-# Warm-up tries these in order: a gradient, whether to fit a warp, the steps, and the acceptance needed.
+# Warm-up tries these in order, until one is accepted often enough: a gradient, a warp or none, and the steps.
 _LADDER = (
-    (SURROGATE, False, 2, 0.88),
-    (SURROGATE, True, 2, 0.85),
-    (SAMPLED, True, 2, 0.88),
-    (SAMPLED, True, 3, 0.85),
-    (SAMPLED, True, 5, 0.78),
-    (EXACT, True, 2, 0.9),
-    (EXACT, True, 3, 0.92),
-    (EXACT, True, 5, 0.9),
-    (EXACT, True, 10, 0.85),
-    (EXACT, True, 20, 0.8),
-    (EXACT, True, 48, 0.7),
+    (SURROGATE, False, 2),
+    (SURROGATE, True, 2),
+    *((SAMPLED, True, steps) for steps in (2, 4)),
+    *((EXACT, True, steps) for steps in (2, 3, 5, 10, 20, 48)),
 )
+_ENOUGH = 0.8
 # Below this acceptance the fault is the surrogate's own, which no warp mends.
 _WORTH_WARPING = 0.6
 _TRIAL = 12
@@ -48,7 +42,7 @@ class Tuner:
         # Expected counts that stay put cannot follow the long ridge of an asymptote.
         has_shape = any(design.specs[item_id].family.shape for item_id in design.free_ids)
         usable = {SURROGATE: not has_shape, SAMPLED: self.posterior.sample is not None, EXACT: True}
-        for name, warped, steps, enough in _LADDER:
+        for name, warped, steps in _LADDER:
             if name in spent or not usable[name]:
                 continue
             transform = self.transform(name, warped)
@@ -56,16 +50,20 @@ class Tuner:
                 position = self.start(transform)
             draws = self._chain(name, transform, position, steps)
             trial = list(islice(draws, _TRIAL))
-            position = trial[-1].position
+            position = trial[-1].state.position
             acceptance = float(np.mean([draw.acceptance for draw in trial]))
             usable[SURROGATE] &= acceptance > _WORTH_WARPING
-            if acceptance >= enough and not any(draw.diverged.any() for draw in trial):
-                kept = islice(draws, max(warmup - _TRIAL, 0), None)
-                yield name, map(partial(_in_points, transform), kept)
+            if acceptance >= _ENOUGH and not any(draw.diverged.any() for draw in trial):
+                yield name, islice(draws, max(warmup - _TRIAL, 0), None)
 
     def _chain(self, name: str, transform: Transform, position: np.ndarray, steps: int) -> Iterator[Draw]:
         gradient = self._gradient(name)
-        return chain(self.rng, lambda position: gradient(position, transform(position)), position, steps)
+
+        def state(position: np.ndarray) -> ChainState:
+            points, log_volume, _ = transform(position)
+            return ChainState(position, self.posterior.potential(points) - log_volume, points)
+
+        return chain(self.rng, Target(lambda at: gradient(at, transform(at)), state), position, steps)
 
     def _transform(self, name: str, warped: bool) -> Transform:
         if not warped:
@@ -80,14 +78,10 @@ class Tuner:
         moves = np.zeros(len(position))
         for steps in (2, 4, 8, 16, 32, 64, 128):
             for draw in islice(self._chain(EXACT, transform, position, steps), 2):
-                moves += (draw.position != position).any(axis=1)
-                position = draw.position
+                moves += (draw.state.position != position).any(axis=1)
+                position = draw.state.position
             if moves.min() >= 2:
                 break
             if steps >= 16:  # A chain that still cannot move began where the density is all but nil.
                 position = np.where(moves[:, None] == 0, position / _OVERDISPERSION, position)
         return position
-
-
-def _in_points(transform: Transform, draw: Draw) -> Draw:
-    return draw._replace(position=transform(draw.position).points)

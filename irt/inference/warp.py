@@ -17,7 +17,6 @@ import numpy as np
 
 from irt.inference.design import Design
 from irt.inference.mode import Mode
-from irt.inference.split_hmc import Evaluation
 from irt.models.family import Array
 
 # An item's later coordinates bend with its first few only, so the cost is linear in its categories.
@@ -43,7 +42,7 @@ class Transformed(NamedTuple):
 
 
 Transform = Callable[[Array], Transformed]
-Gradient = Callable[[np.ndarray, Transformed], Evaluation]
+Gradient = Callable[[np.ndarray, Transformed], np.ndarray]
 
 
 def whitening(mode: Mode) -> Transform:
@@ -132,7 +131,7 @@ class Warp:
             half = rng.standard_normal((-(-width // 2), len(self.centre)))
             position = np.vstack([half, -half])[:width]
             moved, placed = self._forward(position)
-            residual = self._in_bundles((gradient(position, moved)[0] - position) @ unmix)
+            residual = self._in_bundles((gradient(position, moved) - position) @ unmix)
             residual /= np.maximum(np.linalg.norm(residual, axis=0) / _CLIP, 1)
             rate = _RATE * (1 - step / (_STEPS + 1))
             for place, (weights, square) in enumerate(zip(self.weights, squares, strict=True)):

@@ -17,7 +17,7 @@ from irt.inference.arviz_loader import az
 from irt.inference.convergence import convergence_gates, diagnose
 from irt.inference.options import REQUIRED_GATES, ConvergenceLimits
 from irt.inference.sampling import _samplers
-from irt.inference.split_hmc import Draw, chain
+from irt.inference.split_hmc import ChainState, Draw, Target, chain
 from irt.inference.tuning import Tuner
 from tests.library.strategies import answers_to, items_of
 
@@ -80,11 +80,11 @@ def test_the_method_nuts_runs_no_other_sampler():
 def test_split_hmc_is_exact_whatever_gradient_it_follows(wrong_by):
     target = stats.loggamma(4)
 
-    def evaluate(position):
-        return wrong_by * (np.exp(position) - 4), lambda: -target.logpdf(position[:, 0])
-
-    draws = islice(chain(np.random.default_rng(0), evaluate, np.ones((16, 1)), steps=4), 50, 1000)
-    positions = np.hstack([draw.position for draw in draws])
+    followed = Target(
+        lambda at: wrong_by * (np.exp(at) - 4), lambda at: ChainState(at, -target.logpdf(at[:, 0]), at)
+    )
+    draws = islice(chain(np.random.default_rng(0), followed, np.ones((16, 1)), steps=4), 50, 1000)
+    positions = np.hstack([draw.state.point for draw in draws])
     assert_same_moments(positions, target.rvs((4, 20_000), random_state=0))
 
 
@@ -109,7 +109,9 @@ def test_a_divergence_brings_smaller_steps_and_slow_mixing_brings_nuts(small, pl
         def draws(diverged, steps):
             while True:
                 position = tuner.rng.standard_normal((4, len(tuner.mode.point))) + np.arange(4)[:, None]
-                yield Draw(position, np.ones(4), np.full(4, diverged), steps)
+                yield Draw(
+                    ChainState(position, np.zeros(4), position), np.ones(4), np.full(4, diverged), steps
+                )
 
         for diverged, steps in ((True, 2), (False, 4), (False, 8)):
             if "split HMC" not in spent:

@@ -38,7 +38,7 @@ def test_a_warp_knows_its_volume_and_its_gradient(seed, names):
     rng = np.random.default_rng(seed)
     warp, mode = random_warp(rng, names)
     # Fitted to noise, its weights wander.
-    warp.fit(rng, lambda u, _: (rng.normal(u, 3), None), width=4)
+    warp.fit(rng, lambda u, _: rng.normal(u, 3), width=4)
     assert np.abs(warp.weights[0]).max() > 0.05
     position, tilt = rng.normal(size=(2, len(mode.point)))
     mapped = warp(position[None])
