@@ -6,18 +6,41 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from irt.inference.louis import missing_information, suits_louis
 from irt.inference.posterior import Posterior
 from irt.models.family import Array
 
 # The model is computed in float64, so it allows a step at which the Hessian does not change.
-_SMALL_STEP = 1e-4
+_SMALL_STEP = 1e-5
 
 
-def _differences(gradient: Callable[[np.ndarray], np.ndarray], size: int, width: int) -> np.ndarray:
-    """The Hessian at 0 by forward differences, `width` directions at a time."""
-    points = _SMALL_STEP * np.eye(-(-(size + 1) // width) * width, size)
-    gradients = np.concatenate([gradient(batch) for batch in points.reshape(-1, width, size)])
-    hessian = (gradients[:size] - gradients[size]) / _SMALL_STEP
+def _slopes(function: Callable[[np.ndarray], Array], directions: np.ndarray, width: int) -> np.ndarray:
+    """Derivatives at 0 along each of `directions`, by forward differences, `width` of them at a time."""
+    count, size = directions.shape
+    steps = np.pad(_SMALL_STEP * directions, ((0, -count % width), (0, 0))).reshape(-1, width, size)
+    # Rows of a batch are rounded differently, so each is compared with itself.
+    start = np.asarray(function(np.zeros((width, size))))
+    return np.concatenate([np.asarray(function(batch)) - start for batch in steps])[:count] / _SMALL_STEP
+
+
+def _directions(bundles: np.ndarray, size: int) -> np.ndarray:
+    """One direction for each row of bundles[place, item], and then one for each of the other coordinates."""
+    rows = [*bundles, *np.setdiff1d(np.arange(size), bundles)]
+    return np.array([np.isin(np.arange(size), row) for row in rows], float)
+
+
+def _complete_hessian(
+    gradient: Callable[[np.ndarray], np.ndarray], bundles: np.ndarray, size: int, width: int
+) -> np.ndarray:
+    """Given the expected counts, no two items interact. So one difference serves a coordinate of them all."""
+    slopes = np.pad(_slopes(gradient, _directions(bundles, size), width), ((0, 0), (0, 1)))
+    hessian, shared = np.zeros((size + 1, size + 1)), np.setdiff1d(np.arange(size), bundles)
+    hessian[bundles[:, None], bundles] = slopes[: len(bundles), bundles]
+    hessian[shared], hessian[:, shared] = slopes[len(bundles) :], slopes[len(bundles) :].T
+    return hessian[:size, :size]
+
+
+def _symmetric(hessian: np.ndarray) -> np.ndarray:
     return (hessian + hessian.T) / 2
 
 
@@ -29,21 +52,29 @@ def hessian_at(
     Those counts carry float32's rounding, so their change needs a long step. It is taken along the tangent to
     the curves, where the likelihood is nearly quadratic; the same step in a 3PL's parameters is far from it.
     """
-    students = sum(map(len, posterior.design.groups.values()))
-    # More students make the likelihood more nearly quadratic and its rounding errors larger.
-    stretch = np.clip(np.sqrt(students) / 1000, 0.02, 0.5) / _SMALL_STEP
+    design, width = posterior.design, posterior.width
     tables = np.asarray(posterior.completed(posterior.repeated(point)).tables)
     own = posterior.expected_counts(tables)
-    # Rows of a batch are rounded differently, so each is compared with itself.
     start = (own if counts is None else np.asarray(counts))[0]
+    directions = _directions(design.bundles, len(point))
+    if counts is None and suits_louis(design, len(directions)):
+        held = np.tile(start, (width, 1, 1))
+        complete = _complete_hessian(
+            lambda step: posterior.completed(point + step, held).gradient, design.bundles, len(point), width
+        )
+        tangents = _slopes(lambda step: posterior.completed(point + step).tables, directions, width)
+        missing = missing_information(design, posterior.nodes, tables[0], tangents)
+        return _symmetric(root.T @ (complete - missing) @ root)
 
-    def gradient(u: np.ndarray) -> np.ndarray:
-        points = point + u @ root.T
-        change = np.asarray(posterior.completed(points).tables) - tables
+    # More students make the likelihood more nearly quadratic and its rounding errors larger.
+    stretch = np.clip(np.sqrt(sum(map(len, design.groups.values()))) / 1000, 0.02, 0.5) / _SMALL_STEP
+
+    def gradient(step: np.ndarray) -> np.ndarray:
+        change = np.asarray(posterior.completed(point + step).tables) - tables
         moved = start + (posterior.expected_counts(tables + stretch * change) - own) / stretch
-        return posterior.completed(points, moved).gradient @ root
+        return posterior.completed(point + step, moved).gradient
 
-    return _differences(gradient, len(point), posterior.width)
+    return _symmetric(_slopes(gradient, root.T, width) @ root)
 
 
 class Surrogate(NamedTuple):
@@ -61,7 +92,6 @@ def surrogate_at(posterior: Posterior, point: np.ndarray, root: np.ndarray, coun
     together, by the amount that is best to first order (parameter expansion; Liu, Rubin and Wu, 1998).
     """
     size, students = len(point), np.array([len(test) for test in posterior.design.groups.values()])
-    # Rows of a batch are rounded differently, which finite differences would magnify.
     counts = jax.device_put(np.broadcast_to(np.asarray(counts)[0], counts.shape))
     # The true posteriors cannot be bettered by moving them, which gives away their first two moments.
     first, second = -posterior.completed(posterior.repeated(point), counts).by_move[0] / students
@@ -75,15 +105,15 @@ def surrogate_at(posterior: Posterior, point: np.ndarray, root: np.ndarray, coun
         by_move = (completed.by_move + students * of_prior) / np.sqrt(students)
         return completed.gradient, by_move.reshape(len(points), -1)
 
-    def whitened(u: np.ndarray) -> np.ndarray:
-        by_point, by_move = joint(point + u[:, :size] @ root.T, u[:, size:])
-        return np.hstack([by_point @ root, by_move])
+    def together(step: np.ndarray) -> np.ndarray:
+        return np.hstack(joint(point + step[:, :size], step[:, size:]))
 
-    hessian = _differences(whitened, size + 2 * len(students), posterior.width)
-    best_moves = -np.linalg.solve(hessian[size:, size:], hessian[size:, :size]).T
+    hessian = _complete_hessian(together, posterior.design.bundles, size + 2 * len(students), posterior.width)
+    coupling = root.T @ hessian[:size, size:]
+    best_moves = -np.linalg.solve(hessian[size:, size:], coupling.T).T
 
     def gradient(u: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         by_point, by_move = joint(points, u @ best_moves)
         return by_point, by_move @ best_moves.T
 
-    return Surrogate(gradient, hessian[:size, :size] + best_moves @ hessian[size:, :size])
+    return Surrogate(gradient, _symmetric(root.T @ hessian[:size, :size] @ root + best_moves @ coupling.T))

@@ -154,6 +154,16 @@ class Design:
             free += [items.free & (bucket.family.slope == "free"), np.tile(items.free, bucket.rows - 1)]
         return np.flatnonzero(np.concatenate(free))
 
+    @cached_property
+    def bundles(self) -> np.ndarray:
+        """[parameter, item], in the order of `specs`: its place among the free coordinates, or -1."""
+        places = np.full(self.structure.starts[-1], -1)
+        places[self.free_slots] = np.arange(len(self.free_slots))
+        bundles = np.full((max(bucket.rows for bucket in self.structure.buckets), len(self.specs)), -1)
+        for column, slots in zip(bundles.T, map(self.slots, self.specs), strict=True):
+            column[: len(slots)] = places[slots]
+        return bundles
+
 
 def design_of(
     groups: Mapping[str, Responses],

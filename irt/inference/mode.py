@@ -1,8 +1,10 @@
 """The posterior's mode and its curvature there."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
 from irt.inference.curvature import hessian_at, surrogate_at
@@ -10,6 +12,7 @@ from irt.inference.posterior import Posterior
 from irt.models.family import Array
 
 _ROUNDS = 6
+_LEAST_CURVATURE = 1e-6
 # Newton's step from a reported mode is shorter than this many posterior SDs.
 TOLERANCE = 0.01
 
@@ -43,9 +46,14 @@ def find_mode(posterior: Posterior, point: np.ndarray, root: np.ndarray | None =
 
 def _whitened(root: np.ndarray, hessian: np.ndarray) -> np.ndarray:
     """Away from the mode, or under flat priors, some curvatures can be negative or nil."""
-    values, vectors = np.linalg.eigh(np.nan_to_num(hessian, posinf=0, neginf=0))
+    hessian = np.nan_to_num(hessian, posinf=0, neginf=0)
+    with suppress(np.linalg.LinAlgError):  # Cholesky's factor takes a tenth of the time, where there is one.
+        lower = np.linalg.cholesky(hessian)
+        if np.diag(lower).min() ** 2 > _LEAST_CURVATURE:
+            return solve_triangular(lower, root.T, lower=True).T
+    values, vectors = np.linalg.eigh(hessian)
     # The root is symmetric because eigenvectors turn with the last bit of rounding, and so would the draws.
-    return root @ (vectors / np.sqrt(np.maximum(np.abs(values), 1e-6))) @ vectors.T
+    return root @ (vectors / np.sqrt(np.maximum(np.abs(values), _LEAST_CURVATURE))) @ vectors.T
 
 
 def _quasi_newton(posterior: Posterior, point: np.ndarray, root: np.ndarray) -> np.ndarray:

@@ -76,14 +76,20 @@ def patterns_of(responses: Responses) -> Patterns:
     return Patterns(*distinct_rows(responses.categories)[:2])
 
 
+def cell_table(design: Design, own: Sequence[np.ndarray]) -> np.ndarray:
+    """One group's cells as [item, category], where the last category is MISSING."""
+    cells = np.full((len(own), max(map(len, own)) + 1), design.cell_count - 1)
+    for row, item_cells in zip(cells, own, strict=True):
+        row[: len(item_cells)] = item_cells
+    return cells
+
+
 def pack(design: Design, groups: Sequence[Patterns]) -> Packed:
     zero = design.cell_count - 1
     offset = np.zeros(design.cell_count)
     regular, ragged = [], []
     for test, patterns, own in zip(design.groups.values(), groups, design.cells, strict=True):
-        cells = np.full((len(own), max(map(len, own)) + 1), zero)
-        for row, item_cells in zip(cells, own, strict=True):
-            row[: len(item_cells)] = item_cells
+        cells = cell_table(design, own)
         if _has_one_slope(design, test):
             patterns, surplus = _by_raw_score(patterns)
             offset[cells[:, 1]], offset[cells[:, 0]] = surplus, -surplus

@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+import scipy.linalg
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -63,6 +64,22 @@ def test_asymptotes_converge_in_few_draws(model):
     fit = calibrate({"all": answers_to(rng, items_of(rng, [model] * 12), 1000)}, options=Options())
     # Independent draws would pass at about 250 a chain. Without a fitted warp these take thousands.
     assert fit.promotable and fit.attempts[-1].draws < 1000
+
+
+def test_louis_s_formula_gives_the_covariance_that_differences_do(monkeypatch):
+    rng = np.random.default_rng(1)
+    items = items_of(rng, ["2pl", "3pl", "grm"] * 3 + ["1pl"])
+    groups = {"low": answers_to(rng, items[:-3], 400, 0.4), "high": answers_to(rng, items[3:], 300, 0.3, 0.8)}
+    covariances = []
+    for products in (0, np.inf):
+        monkeypatch.setattr("irt.inference.louis._PRODUCTS_A_CELL", products)
+        fit = calibrate(
+            groups, fixed={item.item_id: item for item in items[:1]}, options=Options(method="map")
+        )
+        covariances.append(fit.covariance.to_numpy())
+    assert not np.array_equal(*covariances)
+    # The differences take a long step, which errs by a percent or so.
+    np.testing.assert_allclose(scipy.linalg.eigvalsh(*covariances), 1, atol=0.02)
 
 
 def test_the_curvature_of_a_large_3pl_is_that_of_central_differences():
