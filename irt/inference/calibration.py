@@ -17,7 +17,7 @@ from irt.inference.design import Design, design_of
 from irt.inference.grid import ModeOnGrid, check_grid, mode_on_sound_grid, nodes_for
 from irt.inference.mode import TOLERANCE, find_mode
 from irt.inference.options import MIN_CHAINS, Options
-from irt.inference.packing import Patterns, pack, pack_sample, patterns_of
+from irt.inference.packing import Patterns, pack, pack_sample, pack_sparse, patterns_of
 from irt.inference.parameters import Parameters
 from irt.inference.posterior import Posterior
 from irt.inference.result import Fit
@@ -52,7 +52,8 @@ def calibrate(
     is_mode = options.method == "map"
     width = MIN_CHAINS if is_mode else max(options.sampler.chains, MIN_CHAINS)
     packed, sample = pack(design, patterns), None if is_mode else pack_sample(design, patterns)
-    posterior = Posterior(design, packed, nodes_for(start.sharpest), width, is_mode, sample)
+    sparse = pack_sparse(design, patterns, packed)
+    posterior = Posterior(design, packed, nodes_for(start.sharpest), width, is_mode, sample, sparse)
     # The products are small, so the BLAS's threads would only compete with the likelihood's.
     with jax.enable_x64(True), threadpool_limits(1, "blas"):
         found = mode_on_sound_grid(posterior, start.vector[design.free_slots])

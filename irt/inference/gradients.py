@@ -16,7 +16,7 @@ def exact_gradient(posterior: Posterior, _: Mode) -> Gradient:
 
 def sampled_gradient(posterior: Posterior, mode: Mode) -> Gradient:
     """Starts from everyone's expected counts at the mode, and moves them as those of a sample move."""
-    sample = replace(posterior, packed=posterior.sample or posterior.packed)
+    sample = replace(posterior, packed=posterior.sample or posterior.packed, sparse=None)
 
     def counts_at(points: np.ndarray) -> np.ndarray:
         return sample.expected_counts(posterior.completed(points).tables)

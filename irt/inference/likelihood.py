@@ -14,9 +14,10 @@ from typing import Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from scipy.special import log_softmax
 
 from irt.inference.compiling import compiled
-from irt.inference.packing import Packed, Stack
+from irt.inference.packing import Packed, Sparse, Stack
 from irt.models.family import Array
 
 Precision = Literal["float32", "float64"]
@@ -155,14 +156,32 @@ def _polynomial(coefficients: Array, x: Array) -> Array:
     return horner([horner(terms[part::4], x**4) for part in range(4)], x)
 
 
+def _sparse_marginal(
+    sparse: Sparse, nodes: np.ndarray, with_counts: bool, tables: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `marginal` in NumPy, in the precision of `tables`."""
+    shape = -1, len(tables), len(nodes)
+    joint = (sparse.answers @ np.hstack(list(tables))).reshape(shape)
+    joint += log_softmax(-(nodes**2) / 2).astype(joint.dtype)
+    peak = joint.max(axis=2, keepdims=True)
+    heights = np.exp(np.maximum(joint - peak, _NEGLIGIBLE))
+    area = heights.sum(axis=2, keepdims=True)
+    log_likelihood = sparse.weight @ (np.log(area).astype(float) + peak)[..., 0]
+    if not with_counts:
+        return log_likelihood, np.zeros(0)
+    heights *= (sparse.weight[:, None, None] / area).astype(area.dtype)
+    counts = sparse.answers.T @ heights.reshape(len(heights), -1)
+    return log_likelihood, counts.reshape(shape).swapaxes(0, 1).astype(float)
+
+
 class Marginals:
     """Computes the likelihood in NumPy while there is little work, and then compiled, on every core.
 
     Each choice follows from the data and the calls made, never from a clock, so a seed repeats its draws.
     """
 
-    def __init__(self, packed: Packed, linear: bool) -> None:
-        self.packed, self.linear = packed, linear
+    def __init__(self, packed: Packed, linear: bool, sparse: Sparse | None) -> None:
+        self.packed, self.linear, self.sparse = packed, linear, sparse
         squared_weights = sum(np.square(stack.weight).sum() for stack in packed.stacks)
         self.precision: Precision = "float32" if squared_weights < _MAX_SQUARED_WEIGHTS else "float64"
         self._work = sum(int(stack.stop) * (stack.weight.shape[1] + _TILE_WORK) for stack in packed.stacks)
@@ -177,6 +196,11 @@ class Marginals:
 
     @np.errstate(invalid="ignore", over="ignore")
     def __call__(self, tables: Array, nodes: np.ndarray, with_counts: bool) -> tuple[np.ndarray, Array]:
+        if self.sparse:
+            halves = np.array_split(np.asarray(tables).astype(self.precision), min(len(tables), 2))
+            parts = _POOL.map(partial(_sparse_marginal, self.sparse, nodes, with_counts), halves)
+            log_likelihood, counts = map(np.concatenate, zip(*parts, strict=True))
+            return log_likelihood, counts
         kind = tables.shape, with_counts
         self._calls[kind] += 1
         # One table belongs to a short search or a check, and a batch to the curvature or a chain.

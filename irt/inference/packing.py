@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 
 from irt.inference.design import Design, padded
 from irt.models.family import Array
@@ -20,6 +21,8 @@ _TILE_SIZES = (16, 64, 256, 512, 1024, 2048)
 _FETCH_COST = 100
 # A booklet with fewer patterns shares its tiles with other booklets.
 _OWN_TILES = 32
+# An answer in a sparse matrix takes about as long as this many entries of a tile.
+_SPARSE_COST = 25
 
 
 class Stack(NamedTuple):
@@ -59,6 +62,12 @@ class Packed(NamedTuple):
 
         offset = np.asarray(self.offset) / count
         return Packed(tuple(map(part, self.booklets)), tuple(map(part, self.ragged)), offset)
+
+
+class Sparse(NamedTuple):
+    answers: csr_array
+    """[pattern, cell]: 1 for each answer."""
+    weight: np.ndarray
 
 
 class Patterns(NamedTuple):
@@ -104,6 +113,22 @@ def pack(design: Design, groups: Sequence[Patterns]) -> Packed:
             ragged.append(_run(patterns, rest[similar_together], cells))
     booklet_stacks, ragged_stacks = ((_stack(runs, zero),) if runs else () for runs in (regular, ragged))
     return Packed(booklet_stacks, ragged_stacks, offset)
+
+
+def pack_sparse(design: Design, groups: Sequence[Patterns], packed: Packed) -> Sparse | None:
+    """The patterns as a sparse matrix, or None if the tiles of `packed` are full enough to be quicker."""
+    answers = sum(np.count_nonzero(group.categories != MISSING) for group in groups)
+    in_tiles = sum(stack.differs[: stack.stop].size for stack in packed.stacks)
+    if not packed.ragged or in_tiles < _SPARSE_COST * answers:
+        return None
+    parts = []
+    for (categories, _), own in zip(groups, design.cells, strict=True):
+        pattern, item = np.nonzero(categories != MISSING)
+        places = pattern, cell_table(design, own)[item, categories[pattern, item]]
+        parts.append(
+            csr_array((np.ones(len(item), np.float32), places), (len(categories), design.cell_count))
+        )
+    return Sparse(vstack(parts), np.concatenate([group.weight for group in groups]))
 
 
 def pack_sample(design: Design, groups: Sequence[Patterns]) -> Packed | None:

@@ -15,7 +15,7 @@ import numpy as np
 from irt.inference.compiling import compiled
 from irt.inference.design import Arrays, Design, Structure
 from irt.inference.likelihood import Marginals
-from irt.inference.packing import Packed
+from irt.inference.packing import Packed, Sparse
 from irt.models.family import Array
 
 
@@ -62,6 +62,8 @@ class Posterior:
     as_stated: bool = False
     sample: Packed | None = None
     """A few of the students, weighted to stand for all, where there are many."""
+    sparse: Sparse | None = None
+    """The same patterns as `packed`, where this form is quicker."""
 
     @cached_property
     def _move_slots(self) -> np.ndarray:
@@ -71,7 +73,8 @@ class Posterior:
 
     @cached_property
     def marginals(self) -> Marginals:
-        return Marginals(self.packed, all(bucket.family.linear for bucket in self.design.structure.buckets))
+        linear = all(bucket.family.linear for bucket in self.design.structure.buckets)
+        return Marginals(self.packed, linear, self.sparse)
 
     @cached_property
     def _on_device(self) -> tuple[Arrays, Array, Array, Array]:

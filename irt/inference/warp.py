@@ -32,6 +32,8 @@ _STRAIGHT = 1e-9
 _MAX_CURL = 3.0
 # The fit is by RMSProp, damped so that small gradients take small steps, and clipped against a wild draw.
 _STEPS, _RATE, _MEMORY, _DAMPING, _CLIP = 150, 0.06, 0.95, 0.3, 5.0
+# With more coordinates, reading the mixing matrix is most of a step. float32 errs by a millionth of an SD.
+_LARGE = 500
 
 
 class Transformed(NamedTuple):
@@ -102,6 +104,7 @@ class Warp:
             curl[:length, number] = sd[own] * list(bundle.values())
         leads = (min(place, _LEADS) for place in range(depth))
         weights = [np.zeros((3 + 2 * lead + lead**2, count)) for lead in leads]
+        mix = mix.astype(np.float32 if size > _LARGE else float)
         return cls(mode.point, sd, mix, slots, regression, spread, curl, weights)
 
     def __call__(self, position: Array) -> Transformed:
@@ -110,7 +113,7 @@ class Warp:
 
     def _forward(self, position: Array) -> tuple[Transformed, list[_Coordinate]]:
         xp = position.__array_namespace__()
-        innovations = self._in_bundles(position @ self.mix.T)
+        innovations = self._in_bundles(_times(position, self.mix.T))
         placed: list[_Coordinate] = []
         for innovation in innovations:
             placed.append(self._place(innovation, placed))
@@ -131,7 +134,7 @@ class Warp:
             half = rng.standard_normal((-(-width // 2), len(self.centre)))
             position = np.vstack([half, -half])[:width]
             moved, placed = self._forward(position)
-            residual = self._in_bundles((gradient(position, moved) - position) @ unmix)
+            residual = self._in_bundles(_times(gradient(position, moved) - position, unmix))
             residual /= np.maximum(np.linalg.norm(residual, axis=0) / _CLIP, 1)
             rate = _RATE * (1 - step / (_STEPS + 1))
             for place, (weights, square) in enumerate(zip(self.weights, squares, strict=True)):
@@ -192,7 +195,7 @@ class Warp:
             of_products = of_shift[1 + lead :].reshape(lead, lead, 1, by.shape[1])
             by_soft[:lead] += by_left * ((of_products + of_products.swapaxes(0, 1)) * softs[:lead]).sum(1) / 2
             by_soft[:lead] += (by_left * one.scale * one.skewed - 1) * of_scale[1:] / 2
-        return self._in_line(by_innovation) @ self.mix
+        return _times(self._in_line(by_innovation), self.mix)
 
     def _by_weights(self, place: int, one: _Coordinate, by_innovation: np.ndarray) -> np.ndarray:
         """Turns the gradients in one coordinate's innovations into the mean gradient in its weights."""
@@ -202,6 +205,10 @@ class Warp:
         by_scale = one.features[: len(of_scale)] * by_skewed * one.skewed / 2
         by_shift = one.features[len(of_scale) :] * by_skewed / one.scale
         return np.concatenate([[by_skew], by_scale, by_shift]).mean(axis=1)
+
+
+def _times(rows: Array, matrix: np.ndarray) -> Array:
+    return (rows.astype(matrix.dtype) @ matrix).astype(float)
 
 
 def _bundles(design: Design) -> list[dict[int, float]]:

@@ -43,10 +43,12 @@ def two_grades(model="2pl", seed=0):
     return {grade: test for (_, grade), test in simulation.tests.items()}, simulation.items
 
 
+@pytest.mark.parametrize("sparse_cost", [0, np.inf], ids=["sparse", "tiles"])
 @pytest.mark.parametrize(
     ("names", "blank"), [([name for name in FAMILIES if name != "rasch"] * 2, 0.3), (["1pl"] * 12, 0.1)]
 )
-def test_the_likelihood_of_mixed_ragged_groups_is_the_plain_sum(names, blank):
+def test_the_likelihood_of_mixed_ragged_groups_is_the_plain_sum(names, blank, sparse_cost, monkeypatch):
+    monkeypatch.setattr("irt.inference.packing._SPARSE_COST", sparse_cost)
     rng = np.random.default_rng(1)
     items = items_of(rng, names)
     groups = {

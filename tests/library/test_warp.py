@@ -68,7 +68,7 @@ def test_asymptotes_converge_in_few_draws(model):
 
 def test_louis_s_formula_gives_the_covariance_that_differences_do(monkeypatch):
     rng = np.random.default_rng(1)
-    items = items_of(rng, ["2pl", "3pl", "grm"] * 3 + ["1pl"])
+    items = items_of(rng, ["3pl", "grm"] * 5)
     groups = {"low": answers_to(rng, items[:-3], 400, 0.4), "high": answers_to(rng, items[3:], 300, 0.3, 0.8)}
     covariances = []
     for products in (0, np.inf):
