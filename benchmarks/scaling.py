@@ -1,11 +1,12 @@
-"""Ten times the booklets, groups or bank with the same responses: python -m benchmarks.scaling"""
+"""Larger designs with the same number of responses: python -m benchmarks.scaling"""
 
 import time
 
 import jax
 import numpy as np
+from scipy.special import expit
 
-from irt import Priors, Responses
+from irt import ItemSpec, Options, Priors, Responses, calibrate
 from irt.inference.design import design_of
 from irt.inference.grid import nodes_for
 from irt.inference.packing import pack, patterns_of
@@ -44,7 +45,34 @@ def costs(design):
     return np.array([seconds[0], np.median(seconds)])
 
 
+def adaptive(bank, students=3000, length=30):
+    """Each student gets items whose difficulty is near their running estimate."""
+    rng = np.random.default_rng(0)
+    items = draw_items(rng, [f"I{j:04}" for j in range(bank)])
+    answers = draw_responses(rng, items, rng.normal(size=students)).categories
+    difficulties, rows = np.array([item.b[0] for item in items]), np.arange(students)
+    given, estimates = np.zeros(answers.shape, bool), np.zeros(students)
+    for count in range(length):
+        # The noise stands for exposure control, without which most of a bank would never be used.
+        distance = abs(difficulties - estimates[:, None]) + 4 * rng.random(answers.shape)
+        chosen = np.where(given, np.inf, distance).argmin(axis=1)
+        given[rows, chosen] = True
+        estimates += 4 * (answers[rows, chosen] - expit(estimates - difficulties[chosen])) / (count + 4)
+    return {"all": Responses(tuple(ItemSpec(item.item_id) for item in items), np.where(given, answers, -1))}
+
+
+def calibration_seconds(tests):
+    """The whole gated posterior, once its programs are compiled."""
+    calibrate(tests, options=Options(sampler={"draws": 10, "max_draws": 10}))
+    began = time.perf_counter()
+    fit = calibrate(tests)
+    assert fit.promotable, fit.gates
+    return time.perf_counter() - began
+
+
 if __name__ == "__main__":
+    few, many = (calibration_seconds(adaptive(bank)) for bank in (300, 1500))
+    print(f"adaptive bank, 300 to 1,500: {many / few:.1f} times the time, {few:.1f} s and {many:.1f} s")
     jax.config.update("jax_enable_compilation_cache", False)
     jax.config.update("jax_enable_x64", True)
     costs(design())

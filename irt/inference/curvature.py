@@ -53,7 +53,7 @@ def hessian_at(
     the curves, where the likelihood is nearly quadratic; the same step in a 3PL's parameters is far from it.
     """
     design, width = posterior.design, posterior.width
-    tables = np.asarray(posterior.completed(posterior.repeated(point)).tables)
+    tables = np.asarray(posterior.curves(posterior.repeated(point)).tables)
     own = posterior.expected_counts(tables)
     start = (own if counts is None else np.asarray(counts))[0]
     directions = _directions(design.bundles, len(point))
@@ -62,7 +62,7 @@ def hessian_at(
         complete = _complete_hessian(
             lambda step: posterior.completed(point + step, held).gradient, design.bundles, len(point), width
         )
-        tangents = _slopes(lambda step: posterior.completed(point + step).tables, directions, width)
+        tangents = _slopes(lambda step: posterior.curves(point + step).tables, directions, width)
         missing = missing_information(design, posterior.nodes, tables[0], tangents)
         return _symmetric(root.T @ (complete - missing) @ root)
 
@@ -70,7 +70,7 @@ def hessian_at(
     stretch = np.clip(np.sqrt(sum(map(len, design.groups.values()))) / 1000, 0.02, 0.5) / _SMALL_STEP
 
     def gradient(step: np.ndarray) -> np.ndarray:
-        change = np.asarray(posterior.completed(point + step).tables) - tables
+        change = np.asarray(posterior.curves(point + step).tables) - tables
         moved = start + (posterior.expected_counts(tables + stretch * change) - own) / stretch
         return posterior.completed(point + step, moved).gradient
 

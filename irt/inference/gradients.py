@@ -19,7 +19,7 @@ def sampled_gradient(posterior: Posterior, mode: Mode) -> Gradient:
     sample = replace(posterior, packed=posterior.sample or posterior.packed, sparse=None)
 
     def counts_at(points: np.ndarray) -> np.ndarray:
-        return sample.expected_counts(posterior.completed(points).tables)
+        return sample.expected_counts(posterior.curves(points).tables)
 
     rest = np.asarray(mode.counts) - counts_at(posterior.repeated(mode.point))
 

@@ -34,13 +34,15 @@ _WORK_TO_COMPILE = 800_000
 _WORK_TO_SHARE = 8000
 # Horner's rule is unrolled, and on a long test it overflows.
 _MAX_LINEAR_NODES = 64
+# In float32, multiples of this add up exactly as long as they stay below 256.
+_QUANTUM = 2.0**-16
 
 _POOL = ThreadPoolExecutor(os.cpu_count(), "likelihood")
 
 
 class Summed(NamedTuple):
-    each: Array
-    """[chain, pattern]: the log-likelihood."""
+    total: Array
+    """[chain]: the log-likelihood."""
     spread: Callable[[], tuple[Array, Array]]
     """The expected students at each node: of those with each difference, and of all."""
 
@@ -62,13 +64,13 @@ def marginal(
     def add(stack: Stack, summed: Callable[..., Array], tile: Array, totals: Array) -> tuple[Array, Array]:
         differs, weight, given, usual, base_cells = (part[tile] for part in stack[2:])
         base = by_cell[base_cells].sum(axis=0) + log_weights
-        each, spread = summed(by_cell[given] - by_cell[usual], base, differs, weight, precision)
+        total, spread = summed(by_cell[given] - by_cell[usual], base, differs, weight, precision)
         if not with_counts:
-            return totals[0] + each @ weight, None
+            return totals[0] + total, None
         moved, everyone = spread()
         cells = xp.concatenate([given, usual, base_cells])
         gains = xp.concatenate([moved, -moved, xp.broadcast_to(everyone, (len(base_cells), *everyone.shape))])
-        return totals[0] + each @ weight, _added(totals[1], cells, gains)
+        return totals[0] + total, _added(totals[1], cells, gains)
 
     totals: Array = ((offset * by_cell).sum(axis=(0, 2)), offset.copy() if with_counts else None)
     for stacks, summed in ((packed.booklets, _linear if linear else _general), (packed.ragged, _general)):
@@ -118,18 +120,21 @@ def _general(changes: Array, base: Array, differs: Array, weight: Array, precisi
         students = heights * (weight.astype(precision) / area)
         return _totals(students, differs).astype(float), students.sum(axis=2).astype(float)
 
-    return Summed((xp.log(area).astype(float) + peak)[:, 0], spread)
+    return Summed((xp.log(area).astype(float) + peak)[:, 0] @ weight, spread)
 
 
 def _linear(changes: Array, base: Array, differs: Array, weight: Array, precision: Precision) -> Summed:
     """As `_general`, where each change is a line in the node's number, which makes the sum a polynomial."""
     last = base.shape[1] - 1
-    differs = differs.astype(float)
-    lines = jnp.stack([changes[..., 0].T, (changes[..., -1] - changes[..., 0]).T / last])
-    start, rise = jnp.tensordot(lines, differs, 1)
+    differs = differs.astype(precision)
+    start = (differs @ weight.astype(precision)) @ changes[..., 0]
+    slopes = (changes[..., -1] - changes[..., 0]).T / last
+    # A slope's rounding error would add up over its students, so its leading bits are summed apart, exactly.
+    coarse = jnp.round(slopes / _QUANTUM) * _QUANTUM
+    parts = jnp.tensordot(jnp.stack([coarse, slopes - coarse]).astype(precision), differs, 1).astype(float)
     top = base.max(axis=1, keepdims=True)
     coefficients = jnp.where(top - base < _MAX_LOG_RANGE, jnp.exp(base - top), jnp.nan)
-    ratio = jnp.exp(rise)
+    ratio = jnp.exp(parts[0] + parts[1])
     area = _polynomial(coefficients, ratio)
     # XLA takes logarithms of float64 one at a time.
     mantissa, exponent = jnp.frexp(area)
@@ -138,12 +143,13 @@ def _linear(changes: Array, base: Array, differs: Array, weight: Array, precisio
     def spread() -> tuple[Array, Array]:
         """Only the total and the mean node of a difference's students matter, so the end nodes hold all."""
         share = weight / area * _polynomial(coefficients * jnp.arange(last + 1) / last, ratio)
-        ends = _totals(jnp.stack([weight - share, share], axis=1), differs)
+        ends = _totals(jnp.stack([weight - share, share], axis=1).astype(precision), differs)
         powers = accumulate([ratio] * last, jnp.multiply, initial=weight / area)
         everyone = coefficients * jnp.stack([power.sum(axis=1) for power in powers], axis=1)
         return jnp.zeros_like(changes).at[..., ::last].set(ends), everyone
 
-    return Summed(jnp.where(log_area < _MAX_LOG_RANGE, start + log_area + top, jnp.nan), spread)
+    each = jnp.where(log_area < _MAX_LOG_RANGE, log_area + top, jnp.nan)
+    return Summed(start + each @ weight, spread)
 
 
 def _polynomial(coefficients: Array, x: Array) -> Array:

@@ -133,7 +133,7 @@ def potential(
     with _HANDLERS, dist.distribution.validation_enabled(False):
         arguments = structure, arrays, nodes, likelihood, as_stated
         density, trace = log_density(model, arguments, {}, _sites(structure, values))
-    return -density - (1 - as_stated) * values.log_jacobian, jax.lax.stop_gradient(trace["table"]["value"])
+    return -density - (1 - as_stated) * values.log_jacobian, trace["table"]["value"]
 
 
 @partial(jax.jit, static_argnums=0)

@@ -5,7 +5,7 @@ mode, the curvature and split HMC all call these, rather than each compiling a c
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import jax
@@ -19,36 +19,44 @@ from irt.inference.packing import Packed, Sparse
 from irt.models.family import Array
 
 
-class Completed(NamedTuple):
-    """The complete-data potential: as if the students' abilities were known to be spread as `counts` says."""
-
-    prior: Array
-    """Minus the log prior alone."""
-    gradient: Array
-    by_move: Array
-    """[2, group]: the gradient in a shift and a log stretch of each group's nodes."""
+class Curves(NamedTuple):
+    prior: np.ndarray
+    """Minus the log prior."""
     tables: Array
+    """[point, cell, node]: the log-probabilities."""
 
 
-@compiled
-def _completed(
-    structure: Structure, arrays: Arrays, as_stated: Array, nodes: Array, inputs: Array, counts: Array
-) -> Array:
+class Completed(NamedTuple):
+    """The complete-data gradient: as if the students' abilities were known to be spread as `counts` says."""
+
+    gradient: np.ndarray
+    by_move: np.ndarray
+    """[2, group]: the gradient in a shift and a log stretch of each group's nodes."""
+
+
+def _model(structure: Structure, arrays: Arrays, as_stated: Array, nodes: Array, inputs: Array) -> Array:
     """Each row of `inputs` is a padded vector and then the moves; one array is quicker to pass than two."""
     # A cached program is never traced, so it needs no NumPyro.
     with jax.ensure_compile_time_eval():
         from irt.inference.model import potential
 
-    def evaluate(inputs: Array, nodes: Array, counts: Array) -> tuple[Array, Array]:
-        def likelihood(table: Array) -> Array:
-            return (counts * (table - jax.lax.stop_gradient(table))).sum()
-
+    def evaluate(inputs: Array, nodes: Array) -> tuple[Array, Array]:
         vector, moves = inputs[: -2 * structure.groups], inputs[-2 * structure.groups :].reshape(2, -1, 1)
-        return potential(
-            structure, arrays, moves[0] + jnp.exp(moves[1]) * nodes, likelihood, as_stated, vector
-        )
+        moved = moves[0] + jnp.exp(moves[1]) * nodes
+        return potential(structure, arrays, moved, lambda _: 0.0, as_stated, vector)
 
-    return jax.vmap(jax.value_and_grad(evaluate, has_aux=True))(inputs, nodes, counts)
+    return jax.vmap(evaluate)(inputs, nodes)
+
+
+_curves = compiled(_model)
+
+
+@compiled
+def _gradient(
+    structure: Structure, arrays: Arrays, as_stated: Array, nodes: Array, inputs: Array, counts: Array
+) -> Array:
+    _, backwards = jax.vjp(partial(_model, structure, arrays, as_stated, nodes), inputs)
+    return backwards((jnp.ones(len(inputs)), -counts))[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,40 +85,43 @@ class Posterior:
         return Marginals(self.packed, linear, self.sparse)
 
     @cached_property
-    def _on_device(self) -> tuple[Arrays, Array, Array, Array]:
-        nothing = np.zeros((self.width, self.design.cell_count, len(self.nodes)))
+    def _on_device(self) -> tuple[Arrays, Array, Array]:
         nodes = np.tile(self.nodes, (self.width, 1))
-        return jax.device_put((self.design.arrays, nodes, np.float64(self.as_stated), nothing))
+        return jax.device_put((self.design.arrays, np.float64(self.as_stated), nodes))
+
+    def _arguments(self, points: np.ndarray, nodes: Array, moves: Array) -> tuple[Array, ...]:
+        structure, (arrays, as_stated, own_nodes) = self.design.structure, self._on_device
+        inputs = np.zeros((self.width, structure.starts[-1] + 2 * structure.groups))
+        inputs[:, self.design.free_slots], inputs[:, self._move_slots] = points, moves
+        return structure, arrays, as_stated, own_nodes if nodes is None else nodes, inputs
+
+    def curves(self, points: np.ndarray, nodes: Array = None) -> Curves:
+        prior, tables = _curves(*self._arguments(points, nodes, 0))
+        return Curves(np.asarray(prior), tables)
 
     def completed(
-        self, points: np.ndarray, counts: Array = None, nodes: Array = None, moves: Array = 0
+        self, points: np.ndarray, counts: Array, nodes: Array = None, moves: Array = 0
     ) -> Completed:
-        arrays, own_nodes, as_stated, nothing = self._on_device
-        nodes, counts = own_nodes if nodes is None else nodes, nothing if counts is None else counts
-        structure, free = self.design.structure, self.design.free_slots
-        inputs = np.zeros((self.width, structure.starts[-1] + 2 * structure.groups))
-        inputs[:, free], inputs[:, self._move_slots] = points, moves
-        (prior, tables), gradient = _completed(structure, arrays, as_stated, nodes, inputs, counts)
-        gradient = np.asarray(gradient)
-        return Completed(np.asarray(prior), gradient[:, free], gradient[:, self._move_slots], tables)
+        gradient = np.asarray(_gradient(*self._arguments(points, nodes, moves), counts))
+        return Completed(gradient[:, self.design.free_slots], gradient[:, self._move_slots])
 
     def expected_counts(self, tables: Array) -> np.ndarray:
         return np.asarray(self.marginals(tables, self.nodes, with_counts=True)[1])
 
     def potential(self, points: np.ndarray) -> np.ndarray:
-        prior, _, _, tables = self.completed(points)
+        prior, tables = self.curves(points)
         return prior - self.marginals(tables, self.nodes, with_counts=False)[0]
 
     def exact(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, Array]:
         """The potential, its gradient, and the expected counts."""
-        prior, _, _, tables = self.completed(points)
+        prior, tables = self.curves(points)
         log_likelihood, counts = self.marginals(tables, self.nodes, with_counts=True)
         return prior - log_likelihood, self.completed(points, counts).gradient, counts
 
     def exact_at(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """The potential and its gradient at one point, which reads the responses for one row only."""
         points = self.repeated(point)
-        prior, _, _, tables = self.completed(points)
+        prior, tables = self.curves(points)
         log_likelihood, counts = self.marginals(np.asarray(tables)[:1], self.nodes, with_counts=True)
         gradients = self.completed(points, np.tile(counts, (self.width, 1, 1))).gradient
         return prior[0] - log_likelihood[0], gradients[0]
@@ -124,8 +135,8 @@ class Posterior:
         nodes = np.linspace(self.nodes[0], self.nodes[-1], count) * min(2, np.sqrt(self.width))
         # Each row of the batch takes a share of the nodes, which reuses the compiled model.
         points, shares = self.repeated(point), nodes.reshape(self.width, -1)
-        _, of_prior, _, tables = self.completed(points, nodes=shares)
+        tables = self.curves(points, shares).tables
         log_likelihood, counts = self.marginals(np.hstack(list(np.asarray(tables)))[None], nodes, True)
         counts = np.stack(np.hsplit(np.asarray(counts)[0], self.width))
-        gradients = self.completed(points, counts, shares).gradient
+        gradients, of_prior = (self.completed(points, own, shares).gradient for own in (counts, 0 * counts))
         return float(log_likelihood[0]), of_prior[0] + (gradients - of_prior).sum(axis=0)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 # A NumPy or a JAX array. Curves serve both, so that only the sampler pays for compilation.
 Array = Any
 
@@ -25,6 +27,13 @@ class Family:
     """The slope is in logits, so a table of parameters divides it by D."""
 
 
+def log_add_exp(first: Array, second: Array) -> Array:
+    if second.__array_namespace__() is np:
+        return np.logaddexp(first, second)
+    from irt.models import series  # It loads JAX, which the caller has done already.
+
+    return series.log_add_exp(first, second)
+
+
 def log_sigmoid(z: Array) -> Array:
-    xp = z.__array_namespace__()
-    return -xp.logaddexp(0.0, -z)
+    return -log_add_exp(0.0, -z)

@@ -1,6 +1,6 @@
 """Right-or-wrong items: P = c + (d - c) logistic(z)^e and its special cases."""
 
-from irt.models.family import Array, Family, log_sigmoid
+from irt.models.family import Array, Family, log_add_exp, log_sigmoid
 
 
 def _logistic(z: Array) -> Array:
@@ -20,8 +20,8 @@ def _with_asymptotes(z: Array, c: Array, d: Array = None, e: Array = None) -> Ar
         wrong = log_range + wrong
     else:
         log_range = xp.log(d - c)
-        wrong = xp.logaddexp(xp.log1p(-d), log_range + wrong)
-    return xp.concatenate([wrong, xp.logaddexp(xp.log(c), log_range + right)])
+        wrong = log_add_exp(xp.log1p(-d), log_range + wrong)
+    return xp.concatenate([wrong, log_add_exp(xp.log(c), log_range + right)])
 
 
 FAMILIES = (

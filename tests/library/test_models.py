@@ -1,3 +1,5 @@
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,6 +8,7 @@ from scipy.special import expit, ndtr, softmax
 
 from irt import InputError, Item, ItemSpec, items_table, read_item_parameters
 from irt.labels import natural_sorted
+from irt.models.family import log_add_exp
 from irt.patterns import booklets, distinct_rows
 from tests.library.strategies import items_of, models, seeds
 
@@ -78,3 +81,15 @@ def test_patterns_restore_the_rows_in_any_order(seed, width):
 
 def test_labels_sort_by_their_numbers():
     assert natural_sorted(["G10", "中2", "G9", "中１"]) == ["G9", "G10", "中１", "中2"]
+
+
+def test_the_compiled_log_add_exp_and_its_gradient_are_as_exact_as_numpys():
+    """Ties and both tails are included, and so is the logarithm of a lower asymptote of 0."""
+    first = np.array([-np.inf, -700, -40, -1, -1e-9, 0, 1e-9, 0.3, 40, 700])[:, None] + np.zeros(3)
+    second = np.zeros_like(first) + np.array([0, -1, 2.5])
+    with jax.enable_x64(True):
+        found, backwards = jax.vjp(log_add_exp, jnp.asarray(first), jnp.asarray(second))
+        gradients = backwards(jnp.ones_like(found))
+    np.testing.assert_allclose(found, expected := np.logaddexp(first, second), rtol=1e-14)
+    for own, gradient in zip((first, second), gradients, strict=True):
+        np.testing.assert_allclose(gradient, np.exp(own - expected), rtol=1e-12)
