@@ -45,16 +45,15 @@ def costs(design):
     return np.array([seconds[0], np.median(seconds)])
 
 
-def adaptive(bank, students=3000, length=30):
-    """Each student gets items whose difficulty is near their running estimate."""
+def adaptive(bank, students=3000, length=30, reach=0.7):
+    """An item's chance falls by a factor of e for each `reach` between it and the running estimate."""
     rng = np.random.default_rng(0)
     items = draw_items(rng, [f"I{j:04}" for j in range(bank)])
     answers = draw_responses(rng, items, rng.normal(size=students)).categories
     difficulties, rows = np.array([item.b[0] for item in items]), np.arange(students)
     given, estimates = np.zeros(answers.shape, bool), np.zeros(students)
     for count in range(length):
-        # The noise stands for exposure control, without which most of a bank would never be used.
-        distance = abs(difficulties - estimates[:, None]) + 4 * rng.random(answers.shape)
+        distance = abs(difficulties - estimates[:, None]) - reach * rng.gumbel(size=answers.shape)
         chosen = np.where(given, np.inf, distance).argmin(axis=1)
         given[rows, chosen] = True
         estimates += 4 * (answers[rows, chosen] - expit(estimates - difficulties[chosen])) / (count + 4)

@@ -19,6 +19,7 @@ from irt.inference.posterior import Posterior
 from irt.inference.result import Attempt
 from irt.inference.split_hmc import Draw
 from irt.inference.tuning import SAMPLED, SURROGATE, Tuner
+from irt.inference.unit import unit_gates
 
 _NUTS_WARMUP = 300
 _GROWTH = 1.25
@@ -52,11 +53,13 @@ def sample(
         budget = sampler.draws if cannot_pass else _budget(name, options)
         latest = _run(name, _with_progress(name, chains), budget, Parameters(posterior.design), options)
         attempts += latest.attempts
-        if cannot_pass or not blocking(latest.gates):
+        of_unit = unit_gates(posterior.design, mode, latest.mean)
+        # No other sampler would mend a posterior that lies elsewhere.
+        if cannot_pass or blocking(of_unit) or not blocking(latest.gates):
             break
         if not latest.needs_smaller_steps:
             spent.add(name)
-    return latest._replace(attempts=attempts)
+    return latest._replace(attempts=attempts, gates=[*latest.gates, *of_unit])
 
 
 def _samplers(tuner: Tuner, options: Options, spent: set[str]) -> Iterator[tuple[str, Iterator[Draw]]]:

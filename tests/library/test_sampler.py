@@ -11,6 +11,7 @@ from numpyro.infer import MCMC, NUTS
 from scipy import stats
 
 import irt
+from benchmarks.scaling import adaptive
 from irt import InputError, Options, calibrate
 from irt.gates import blocking
 from irt.inference.arviz_loader import az
@@ -56,7 +57,7 @@ def plain_nuts(small):
 
 def assert_posterior_is(fit, plain_nuts):
     assert fit.promotable
-    assert {gate.name for gate in fit.gates} == set(REQUIRED_GATES)
+    assert {gate.name for gate in fit.gates} == {*REQUIRED_GATES, "unit"}
     ours = fit.to_inference_data().posterior
     for name in ("slope", "intercept1"):
         for column, item_id in enumerate(fit.items):
@@ -177,3 +178,9 @@ def test_map_item_estimates_are_the_mode_with_a_gated_posterior(small):
     assert fit.promotable and not mode.promotable
     for item_id, item in mode.items.items():
         np.testing.assert_allclose(fit.items[item_id].vector, item.vector, atol=0.005)
+
+
+def test_a_fully_adaptive_test_whose_slopes_the_priors_flatten_is_blocked():
+    """Its chains converge on slopes that are about two thirds of the true ones."""
+    fit = calibrate(adaptive(bank=200, students=400, reach=0.02), options=Options(sampler={"draws": 100}))
+    assert "unit" in {gate.name for gate in fit.gates if gate.blocks}
