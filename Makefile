@@ -43,3 +43,4 @@ bench: .peers/installed
 	$(BIN)/python -m benchmarks.processes --released .peers/released $(PEERS)
 	$(BIN)/python -m benchmarks.speed --rscript .peers/r/bin/Rscript $(PEERS)
 	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.late_student

@@ -1,36 +1,23 @@
 """What one late student costs in a programme's second wave, and in its last.
 
-python -m benchmarks.late_student FOLDER [--students 20000] [--waves 12]
+python -m benchmarks.late_student [--students 20000] [--waves 12]
 
-It publishes the waves one by one in FOLDER, unless that is done. The late student then joins the newest wave
-in a copy of each of the two programmes, through `vertiscale run` in a fresh process. The CPU seconds include
-the temporary Prefect server. The items are Rasch items, which are quick to fit: a late student needs no fit.
+It publishes the waves one by one. The late student then joins the newest wave in copies of each of the two
+programmes, through `vertiscale run`. The items are Rasch items, which are quick to fit.
 """
 
 import argparse
-import resource
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
+from benchmarks.processes import MAIN, cost
 from irt.files import write_csv
 from irt.simulation import simulate
 
 GRADES, EARLY = 4, 2
-
-
-def run(*arguments):
-    """Returns the CPU seconds."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    command = [sys.executable, "-c", "from flows.cli import main; main()", "run", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def publish(folder, students, waves):
@@ -45,8 +32,8 @@ def publish(folder, students, waves):
             write_csv(answers := simulation.frame(wave, grade), inbox / f"{grade}.csv")
         (inbox / "READY").touch()
         if count in (EARLY, waves):
-            run(programme)
-            shutil.copytree(programme, folder / str(count), symlinks=True, dirs_exist_ok=True)
+            cost([*MAIN, "run", "."], programme)
+            shutil.copytree(programme, folder / str(count), symlinks=True)
             write_csv(answers[:1].assign(student_id="late"), folder / f"{count}.csv")
     shutil.rmtree(programme)
 
@@ -62,19 +49,19 @@ def measure(folder, waves):
         copy = shutil.copytree(folder / str(waves), Path(scratch, "programme"), symlinks=True)
         parts = {"release MB": copy / "published", "store MB": copy / "store.duckdb"}
         before = {name: disk(path) for name, path in parts.items()}
-        seconds = run(copy, folder / f"{waves}.csv")
+        seconds = cost([*MAIN, "run", ".", folder / f"{waves}.csv"], copy).cpu
         return {"CPU s": seconds} | {name: disk(path) - before[name] for name, path in parts.items()}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
     parser.add_argument("--students", type=int, default=20_000, help="in each wave")
     parser.add_argument("--waves", type=int, default=12)
     given = parser.parse_args()
-    if not (given.folder / f"{given.waves}.csv").exists():
-        publish(given.folder, given.students, given.waves)
-    table = pd.DataFrame({f"wave {waves}": measure(given.folder, waves) for waves in (EARLY, given.waves)})
+    with TemporaryDirectory() as scratch:
+        publish(folder := Path(scratch), given.students, given.waves)
+        runs = {waves: [measure(folder, waves) for _ in range(3)] for waves in (EARLY, given.waves)}
+    table = pd.DataFrame({f"wave {waves}": pd.DataFrame(own).median() for waves, own in runs.items()})
     print(table.assign(ratio=table.iloc[:, 1] / table.iloc[:, 0]).round(2))
 
 

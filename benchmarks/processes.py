@@ -16,7 +16,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -32,7 +32,7 @@ class Cost(NamedTuple):
 
 def cost(command, folder, environment=None):
     """Runs the command in the folder, and stops the benchmark if it fails."""
-    with (folder.parent / "output").open("w+") as output:
+    with TemporaryFile("w+") as output:
         start = time.perf_counter()
         process = subprocess.Popen(
             command, cwd=folder, env=os.environ | (environment or {}), stdout=output, stderr=output

@@ -2,18 +2,16 @@
 
 python -m benchmarks.results_cost FOLDER [--students 1000000] [--schools 2000] [--waves 1]
 
-It writes a programme of six grades with 40 items in four domains into FOLDER and runs it, unless that is
-done. It then makes the new tables once more, with a clock.
+It writes a programme of six grades with 40 items in four domains into a new FOLDER and runs it.
+It then makes the new tables once more, with a clock.
 """
 
 import argparse
-import json
-import subprocess
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.processes import MAIN, apart, cost
 from irt.files import write_csv
 from irt.results.tables import TABLES
 from irt.simulation import simulate
@@ -63,17 +61,16 @@ def main():
     for name, default in {"students": 1_000_000, "schools": 2000, "waves": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     given = parser.parse_args()
-    if not (figures := given.folder / "figures.json").exists():
-        write_programme(given.folder, given.students, given.schools, given.waves)
-        subprocess.run([sys.executable, "-m", "benchmarks.whole_wave", "--run", given.folder], check=True)
-    run, new, start = json.loads(figures.read_text()), 0, time.process_time()
+    apart(write_programme, given.folder, given.students, given.schools, given.waves)
+    run = cost([*MAIN, "run", "."], given.folder)
+    new, start = 0, time.process_time()
     with TemporaryDirectory() as scratch:
         for name in steps(Programme.open(given.folder), Path(scratch)):
             seconds, start = time.process_time() - start, time.process_time()
             new += seconds * name.startswith("new")
             print(f"{seconds:6.1f} s  {name}", flush=True)
-    print(f"The run took {run['cpu']:.0f} s and {run['peak_kb'] / 1e6:.1f} GB.")
-    print(f"The new steps took {new:.1f} s, and so add {new / (run['cpu'] - new):.0%} to the rest.")
+    print(f"The run took {run.seconds:.0f} s, {run.cpu:.0f} s of CPU and {run.megabytes:.0f} MB.")
+    print(f"The new steps took {new:.1f} s, and so add {new / (run.cpu - new):.0%} to the rest.")
 
 
 if __name__ == "__main__":
