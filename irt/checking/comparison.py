@@ -42,8 +42,11 @@ def loo(groups: Mapping[str, Responses], fit: Fit, *, draws: int = 1000) -> Loo:
         raise InputError(f"PSIS-LOO needs at least {_LEAST_DRAWS} draws, not {len(chosen)}.")
     # Thinning takes out autocorrelation, up to the point where the draws are independent.
     efficiency = min(1.0, float(fit.diagnostics["ess_bulk"].mean()) / len(chosen))
+    # A rejected move repeats a draw. It is computed once, or rounding would break a tie at the tail's edge.
+    pooled = fit.draws.reshape(-1, fit.draws.shape[-1])
+    _, first, repeats = np.unique(pooled[chosen], axis=0, return_index=True, return_inverse=True)
     table = by_group(
-        {group.label: _students(group, chosen, efficiency) for group in fitted_groups(groups, fit)}
+        {own.label: _students(own, chosen[first], repeats, efficiency) for own in fitted_groups(groups, fit)}
     )
     fitted, elpd = table.pop("fitted").sum(), table["elpd"].sum()
     unreliable = int((~(table["pareto_k"] <= _UNRELIABLE_SHAPE)).sum())
@@ -79,11 +82,13 @@ def _se_of_sum(terms: pd.Series) -> float:
     return float(np.sqrt(len(terms)) * terms.std(ddof=0))
 
 
-def _students(group: FittedGroup, draws: np.ndarray, efficiency: float) -> pd.DataFrame:
+def _students(group: FittedGroup, draws: np.ndarray, repeats: np.ndarray, efficiency: float) -> pd.DataFrame:
     # Equal patterns are neighbours, and need computing once.
     new = np.append(True, (group.categories[1:] != group.categories[:-1]).any(axis=1))
-    parts = np.array_split(np.flatnonzero(new), -(-new.sum() * len(draws) // _HELD))
-    terms = np.hstack([_smoothed(_log_likelihoods(group, part, draws), efficiency) for part in parts])
+    parts = np.array_split(np.flatnonzero(new), -(-new.sum() * len(repeats) // _HELD))
+    terms = np.hstack(
+        [_smoothed(_log_likelihoods(group, part, draws)[:, repeats], efficiency) for part in parts]
+    )
     elpd, shape, fitted = terms[:, np.cumsum(new) - 1]
     return pd.DataFrame(
         {"position": group.rows, "elpd": elpd, "pareto_k": shape, "fitted": fitted}

@@ -148,7 +148,7 @@ def _sampled_fit(found: ModeOnGrid, options: Options, seed: int) -> Fit:
     parameters = Parameters(posterior.design)
     run = sample(np.random.default_rng(seed), posterior, mode, options, bool(blocking([found.gate])))
     # The chains may have found their mass away from the mode that the grid was chosen for.
-    gates = (*run.gates, check_grid(posterior, run.mean, mode.root)[1])
+    gates = (*run.gates, check_grid(posterior, run.means.mean(axis=0), mode.root)[1])
     values, covariance = _moments(run.draws)
     if options.item_estimates == "map":
         stated = find_mode(replace(posterior, as_stated=True), mode.point, mode.root)

@@ -32,8 +32,8 @@ log = logging.getLogger("vertiscale")
 
 class SamplerRun(NamedTuple):
     draws: np.ndarray
-    mean: np.ndarray
-    """In the sampler's coordinates."""
+    means: np.ndarray
+    """Of each chain, in the sampler's coordinates."""
     diagnostics: pd.DataFrame
     attempts: tuple[Attempt, ...]
     gates: list[Gate]
@@ -53,7 +53,7 @@ def sample(
         budget = sampler.draws if cannot_pass else _budget(name, options)
         latest = _run(name, _with_progress(name, chains), budget, Parameters(posterior.design), options)
         attempts += latest.attempts
-        of_unit = unit_gates(posterior.design, mode, latest.mean)
+        of_unit = unit_gates(posterior.design, mode, latest.means)
         # No other sampler would mend a posterior that lies elsewhere.
         if cannot_pass or blocking(of_unit) or not blocking(latest.gates):
             break
@@ -114,7 +114,7 @@ def _run(
         acceptance = float(np.mean([draw.acceptance for draw in history]))
         attempts.append(Attempt(name, steps, length, acceptance, divergences, worst, ess))
         if last:
-            return SamplerRun(draws, points.mean(axis=(0, 1)), diagnostics, tuple(attempts), gates, rough)
+            return SamplerRun(draws, points.mean(axis=1), diagnostics, tuple(attempts), gates, rough)
         length = math.ceil(min(length * growth, budget))
 
 

@@ -15,13 +15,13 @@ from irt.inference.mode import Mode
 _MAX_MOVE, _MAX_SDS = 0.25, 3.0
 
 
-def unit_gates(design: Design, mode: Mode, mean: np.ndarray) -> list[Gate]:
-    """Compares the chains' `mean` with the mode. There is no gate unless log slopes are sampled."""
+def unit_gates(design: Design, mode: Mode, means: np.ndarray) -> list[Gate]:
+    """Compares the nearest of the chains' `means` with the mode. There is no gate unless log slopes are sampled."""
     slopes = design.bundles[0][[spec.family.slope == "free" for spec in design.specs.values()]]
     slopes = slopes[slopes >= 0]
     if not len(slopes) or design.structure.slope.kind == "flat":
         return []
-    move = float((mean - mode.point)[slopes].mean())
+    move = float(min((means - mode.point)[:, slopes].mean(axis=1), key=abs))
     limit = max(_MAX_MOVE, _MAX_SDS * float(np.linalg.norm(mode.root[slopes].mean(axis=0))))
     detail = f"On average the slopes are {np.exp(move):.2f} times those at the mode."
     if not abs(move) <= limit:
