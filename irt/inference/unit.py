@@ -16,7 +16,7 @@ _MAX_MOVE, _MAX_SDS = 0.25, 3.0
 
 
 def unit_gates(design: Design, mode: Mode, means: np.ndarray) -> list[Gate]:
-    """Compares the nearest of the chains' `means` with the mode. There is no gate unless log slopes are sampled."""
+    """Compares the nearest of the chains' `means` with the mode, if log slopes are sampled."""
     slopes = design.bundles[0][[spec.family.slope == "free" for spec in design.specs.values()]]
     slopes = slopes[slopes >= 0]
     if not len(slopes) or design.structure.slope.kind == "flat":
