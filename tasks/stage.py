@@ -16,6 +16,8 @@ from inspect import signature
 from threading import Event
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
+import pyarrow as pa
+
 from irt.errors import Unavailable
 from programme.failures import public_text
 from programme.programme import disk_errors
@@ -54,6 +56,8 @@ class Stage(Generic[P, R]):
     def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R:
         if _cancelled.get(Event()).is_set():
             raise CancelledError
+        # Arrow keeps the memory that earlier stages have freed, and NumPy and JAX cannot use it.
+        pa.default_memory_pool().release_unused()
         if in_flow():
             from tasks.states import run_in_prefect
 

@@ -3,8 +3,6 @@
 import logging
 from collections.abc import Sequence
 
-import pyarrow as pa
-
 from irt.errors import InputError
 from irt.files.text import listing
 from irt.results.edition import Edition
@@ -31,7 +29,4 @@ def validate(
     marked = mark_wave(wave, deliveries, rules, catalogue, edition, once_scored=once_scored)
     sizes = ", ".join(f"{len(group):,} in grade {grade}" for grade, group in marked.groups.items())
     log.info("%s %s: checking the answers of %s", edition.subject, wave, sizes)
-    marked = marked.checked()
-    # The fits come next, and cannot use the memory that Arrow keeps from reading the answers.
-    pa.default_memory_pool().release_unused()
-    return marked
+    return marked.checked()

@@ -34,7 +34,7 @@ class Tuner:
     def __init__(self, rng: np.random.Generator, posterior: Posterior, mode: Mode) -> None:
         self.rng, self.posterior, self.mode = rng, posterior, mode
         self._gradient = cache(lambda name: _GRADIENTS[name](posterior, mode))
-        self.transform = cache(self._transform)
+        self._warps: dict[str, Warp] = {}
 
     def rungs(self, warmup: int, spent: set[str]) -> Iterator[tuple[str, Iterator[Draw]]]:
         """Yields warmed-up chains in the model's coordinates, each from a later row of the ladder."""
@@ -65,12 +65,13 @@ class Tuner:
 
         return chain(self.rng, Target(lambda at: gradient(at, transform(at)), state), position, steps)
 
-    def _transform(self, name: str, warped: bool) -> Transform:
+    def transform(self, name: str, warped: bool) -> Transform:
         if not warped:
             return whitening(self.mode)
-        warp = Warp.around(self.posterior.design, self.mode)
-        warp.fit(self.rng, self._gradient(name), self.posterior.width)
-        return warp
+        if name not in self._warps:
+            self._warps[name] = Warp.around(self.posterior.design, self.mode)
+            self._warps[name].fit(self.rng, self._gradient(name), self.posterior.width)
+        return self._warps[name]
 
     def start(self, transform: Transform) -> np.ndarray:
         """Overdispersed starts. The surrogate is poor out there, so each chain makes two exact moves."""
