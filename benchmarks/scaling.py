@@ -70,8 +70,6 @@ def calibration_seconds(tests):
 
 
 if __name__ == "__main__":
-    few, many = (calibration_seconds(adaptive(bank)) for bank in (300, 1500))
-    print(f"adaptive bank, 300 to 1,500: {many / few:.1f} times the time, {few:.1f} s and {many:.1f} s")
     jax.config.update("jax_enable_compilation_cache", False)
     jax.config.update("jax_enable_x64", True)
     costs(design())
@@ -82,3 +80,5 @@ if __name__ == "__main__":
     ):
         compiling, gradient = costs(design(**many)) / costs(design(**few))
         print(f"{name}: {gradient:.1f} times the time a gradient, {compiling:.1f} times the compile time")
+    small, large = (calibration_seconds(adaptive(bank)) for bank in (300, 1500))
+    print(f"adaptive bank, 300 to 1,500: {large / small:.1f} times the time, {small:.1f} s and {large:.1f} s")

@@ -13,6 +13,7 @@ from scipy.special import logsumexp
 from irt.checking.tables import by_group
 from irt.errors import InputError
 from irt.inference.result import Fit
+from irt.progress import with_progress
 from irt.responses import Responses
 from irt.scoring.posterior import FittedGroup, fitted_groups, spread_draws
 
@@ -86,8 +87,9 @@ def _students(group: FittedGroup, draws: np.ndarray, repeats: np.ndarray, effici
     # Equal patterns are neighbours, and need computing once.
     new = np.append(True, (group.categories[1:] != group.categories[:-1]).any(axis=1))
     parts = np.array_split(np.flatnonzero(new), -(-new.sum() * len(repeats) // _HELD))
+    told = with_progress(parts, f"Leaving out the students of group {group.label}, in parts", len(parts))
     terms = np.hstack(
-        [_smoothed(_log_likelihoods(group, part, draws)[:, repeats], efficiency) for part in parts]
+        [_smoothed(_log_likelihoods(group, part, draws)[:, repeats], efficiency) for part in told]
     )
     elpd, shape, fitted = terms[:, np.cumsum(new) - 1]
     return pd.DataFrame(

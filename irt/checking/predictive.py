@@ -10,6 +10,7 @@ from irt.checking.pairs import LEAST_STUDENTS
 from irt.checking.raw_scores import RawScores, answer_limits, draw_answers, score_counts
 from irt.checking.tables import band, by_group
 from irt.inference.result import Fit
+from irt.progress import with_progress
 from irt.responses import MISSING, Responses
 from irt.scoring.posterior import FittedGroup, draw_nodes, fitted_groups, spread_draws
 
@@ -122,7 +123,7 @@ class _Statistics:
 
 def _check(group: FittedGroup, draws: int, rng: np.random.Generator) -> PredictiveChecks:
     statistics, replicates, odder = _Statistics(group), [], np.zeros(len(group))
-    for table in _tables(group, draws):
+    for table in with_progress(_tables(group, draws), f"Replicates of group {group.label}", draws):
         replicates.append(statistics(_new_students(rng, group, table)))
         odder += _odder_replicate(rng, group, table)
     proportions, correlations, odds, counts = zip(

@@ -1,8 +1,6 @@
 """Sampling until the gate passes or the budget is spent. Every attempt is recorded, and none is reseeded."""
 
-import logging
 import math
-import time
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -20,14 +18,12 @@ from irt.inference.result import Attempt
 from irt.inference.split_hmc import Draw
 from irt.inference.tuning import SAMPLED, SURROGATE, Tuner
 from irt.inference.unit import unit_gates
+from irt.progress import with_progress
 
 _NUTS_WARMUP = 300
 _GROWTH = 1.25
 # A chain that accepts less than this over a stretch has met something too narrow for its steps.
 _STUCK = 0.6
-_QUIET_SECONDS = 15
-
-log = logging.getLogger("vertiscale")
 
 
 class SamplerRun(NamedTuple):
@@ -51,7 +47,8 @@ def sample(
     spent: set[str] = set()
     for name, chains in _samplers(Tuner(rng, posterior, mode), options, spent):
         budget = sampler.draws if cannot_pass else _budget(name, options)
-        latest = _run(name, _with_progress(name, chains), budget, Parameters(posterior.design), options)
+        told = with_progress(chains, f"Draws a chain by {name}")
+        latest = _run(name, told, budget, Parameters(posterior.design), options)
         attempts += latest.attempts
         of_unit = unit_gates(posterior.design, mode, latest.means)
         # No other sampler would mend a posterior that lies elsewhere.
@@ -116,12 +113,3 @@ def _run(
         if last:
             return SamplerRun(draws, points.mean(axis=1), diagnostics, tuple(attempts), gates, rough)
         length = math.ceil(min(length * growth, budget))
-
-
-def _with_progress(name: str, chains: Iterator[Draw]) -> Iterator[Draw]:
-    spoke = time.monotonic()
-    for count, draw in enumerate(chains, 1):
-        if time.monotonic() > spoke + _QUIET_SECONDS:
-            log.info("Sampling by %s: %d draws a chain so far", name, count)
-            spoke = time.monotonic()
-        yield draw

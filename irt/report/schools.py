@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from irt.progress import with_progress
 from irt.report.audience import chosen, file_names, suffix, words_in
 from irt.report.growth_charts import cohorts
 from irt.report.page import render
@@ -97,7 +98,7 @@ class SchoolReports:
         if not schools:
             save(stems[""], "html", self.page().encode())
         workbook = Workbook(self.scale, self.language)
-        for school, lists in self._lists(wanted or [""]):
+        for school, lists in with_progress(self._lists(wanted or [""]), "Schools", len(wanted)):
             grades = self._staff.of_school(school) if school else self._staff.of_everyone("class")
             title = " · ".join(filter(None, (school, self.title, self.wave, self.edition)))
             save(stems[school] if school else "students", "xlsx", workbook.content(title, grades, lists))

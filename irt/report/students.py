@@ -14,6 +14,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from irt.errors import InputError
+from irt.progress import with_progress
 from irt.report.audience import chosen, file_names, suffix, words_in
 from irt.report.charts import INK, MUTED, Axis, Bars, Chart, Labels, Line, Mark, Points
 from irt.report.content import with_text_labels
@@ -105,9 +106,8 @@ class StudentPages:
         ids = file_names(self._now["student_id"]) if per_file == 1 else {}
         paths = []
         labels = listed[["school", "grade", "class"]].itertuples(index=False, name=None)
-        for (school, grade, class_), own in groupby(
-            zip(labels, self._cards(listed), strict=True), itemgetter(0)
-        ):
+        told = with_progress(self._cards(listed), "Students' pages", len(listed))
+        for (school, grade, class_), own in groupby(zip(labels, told, strict=True), itemgetter(0)):
             cards = [card for _, card in own]
             where = Path(folder) / (schools[school] if school else "")
             where.mkdir(parents=True, exist_ok=True)
