@@ -100,10 +100,6 @@ def functions(students, seed, folder):
     call("read_item_parameters", call("items_table", fit.items.values()))
     for method in ("biclustering", "ranklustering"):
         timed(f"irt.cluster, {method}", irt.cluster, truth.frame(grade="G3"), method)
-    graded = irt.simulate(
-        grades=1, waves=1, students=students, items=20, model="grm", categories=4, seed=seed
-    )
-    timed("irt.cluster, unfolding", irt.cluster, graded.frame())
     call("write_report", irt.Report.of_fit(fit, title="Pilot", checks=analysis.checks), folder / "pilot.html")
     timed("Analysis.write", analysis.write, folder / "analysis")
     timed("Analysis.inference_data", analysis.inference_data, analysis.students["student_id"][:3], 50)
@@ -119,6 +115,11 @@ def functions(students, seed, folder):
         **{name: [fit] for name in ("trace", "autocorrelation", "forest")},
     }.items():
         timed(f"irt.plots.{name}", drawn, getattr(irt.plots, name), arguments, folder / "plot.png")
+    # This comes last, since it can take longer than all the rest.
+    graded = irt.simulate(
+        grades=1, waves=1, students=students, items=20, model="grm", categories=4, seed=seed
+    )
+    timed("irt.cluster, unfolding", irt.cluster, graded.frame())
 
 
 def drawn(plot, arguments, path):
