@@ -40,6 +40,10 @@ class Incoming(NamedTuple):
     def layout_name(self) -> str | Path:
         return self.source if isinstance(self.source, Path) else self.name
 
+    @property
+    def size(self) -> int:
+        return self.source.stat().st_size if isinstance(self.source, Path) and self.source.is_file() else 0
+
     def sha256(self) -> str:
         return file_hash(self.source) if isinstance(self.source, Path) else self.rows_hash
 

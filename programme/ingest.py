@@ -25,6 +25,9 @@ from programme.request import Order, Request
 from programme.store.deliveries import Arrivals, Receipt, Sighting
 from programme.waves import WORTH_TELLING, MarkedWave, mark_wave
 
+_WORTH_THREADS = 1_000_000
+"""Bytes a file."""
+
 log = logging.getLogger("vertiscale")
 
 
@@ -77,7 +80,9 @@ def read_files(programme: Programme, request: Request) -> tuple[Arrivals, list[R
         with reader.refusing(Incoming(None, name, wave)):
             parts = queried(name, rules, wave, ready)
             incomings += parts if request.files else unread(programme, parts)
-    for incoming, found in zip(incomings, side_by_side(reader.read, incomings), strict=True):
+    # Reading a small file is mostly Python, which threads only slow down.
+    each = side_by_side if sum(own.size for own in incomings) > _WORTH_THREADS * len(incomings) else map
+    for incoming, found in zip(incomings, each(reader.read, incomings), strict=True):
         with reader.refusing(incoming):
             reader.take(incoming, found)
     _check_labels(programme, reader.active)

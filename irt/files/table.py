@@ -19,6 +19,8 @@ Source: TypeAlias = str | Path | pd.DataFrame
 # Where several sheets are read, row 5 of the third is numbered 2 * SHEET_ROWS + 5.
 SHEET_ROWS = 10_000_000
 FEW_VALUES = 32
+# A shorter column is encoded sooner than its bytes are looked at.
+_WORTH_BYTES = 5000
 
 
 class Column(NamedTuple):
@@ -244,7 +246,7 @@ def _tidied_few(raw: tuple[str, ...]) -> tuple[np.ndarray, pa.Array]:
 
 def _encoded(cells: pa.Array) -> pa.DictionaryArray:
     """Most columns of answers have one character in each cell. As bytes they encode several times faster."""
-    if isinstance(cells, pa.StringArray) and len(cells) and not cells.null_count:
+    if isinstance(cells, pa.StringArray) and len(cells) >= _WORTH_BYTES and not cells.null_count:
         _, offsets, data = cells.buffers()
         starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
         if (np.diff(starts) == 1).all():

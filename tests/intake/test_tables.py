@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from irt.errors import InputError
 from irt.files import read_item_parameters, read_table, safe_name, write_csv
+from irt.files.table import Column
 from irt.files.text import tidy
 from irt.simulation import draw_items
 from irt.tables import items_table
@@ -82,3 +84,10 @@ def test_a_faulty_parameter_table_is_refused(folder, table, message):
 def test_a_row_of_totals_is_no_anchor(name):
     with pytest.raises(InputError, match="row 3: this is a row of totals"):
         read_item_parameters(pd.DataFrame({"item": ["A", "B", name], "b": [0.5, 1, 1.5]}))
+
+
+@pytest.mark.parametrize("cells", [["1", "0", "A"], ["1", "", "10"], ["1", "ア"]])
+def test_a_long_column_keeps_its_cells_whatever_their_widths(cells):
+    """A long column of single bytes is encoded in another way. This one is also a slice."""
+    column = Column.of(pa.array(cells * 3000)[1:])
+    assert column.texts().to_pylist() == (cells * 3000)[1:]
