@@ -159,12 +159,8 @@ class _Reader:
             advice = (
                 " To take its other schools, classes or attributes, give it with --correction." * redescribed
             )
-            log.info(
-                "%s holds the same answers as %s, which is taken already.%s",
-                incoming.name,
-                receipt.file,
-                advice,
-            )
+            twin = f"holds the same answers as {receipt.file}, which " * (receipt.file != incoming.name)
+            log.info("%s %sis taken already.%s", incoming.name, twin, advice)
         else:
             number = max(self.receipts, default=0) + 1
             facts = (incoming.name, sha256, digest, self.correction, list(answers.columns))

@@ -45,6 +45,7 @@ class Programme:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.store = folder, store_at(folder.absolute() / "store.duckdb")
+        self.name = folder.resolve().name
         self.described: dict[str, dict[str, DescribedGroup]] = {}
         """The waves that `programme.students.describe` has seen."""
 

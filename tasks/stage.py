@@ -116,8 +116,10 @@ def outcomes(work: Stage[..., R], calls: Iterable[tuple[Any, ...]]) -> list[R | 
     with holding(_cancelled, cancelled := Event()), _side_by_side(work, calls, None) as futures:
         try:
             return [future.exception() or future.result() for future in futures]
-        finally:
+        except BaseException:
+            log.info("Stopping after the stage under way. Nothing is lost.")
             cancelled.set()
+            raise
 
 
 @contextmanager

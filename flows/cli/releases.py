@@ -128,7 +128,7 @@ def prune(
                     print(f"Release {release.number} of {own}: freed {freed / 1e6:,.1f} MB.")
                 if kept:
                     print(f"  Kept, since they would not come back byte for byte: {', '.join(kept)}.")
-        print(f"Freed {total / 1e6:,.1f} MB in all.")
+        print(f"Freed {total / 1e6:,.1f} MB in all." if total else "Nothing was freed.")
 
 
 COMMANDS = [approve, waive, withdraw, rollback, repair, prune]

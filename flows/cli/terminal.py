@@ -52,7 +52,7 @@ def print_subject(subject: dict[str, Any], waves: int | None = None, with_messag
         warnings = f" ({subject['warnings']} of the gates warn)" if subject["warnings"] else ""
         print(f"Scores: {subject['folder']}/scores.csv\nReport: {subject['folder']}/report.html{warnings}")
     if subject["pending_waves"]:
-        print(f"Not yet published: wave {', '.join(subject['pending_waves'])}")
+        print(f"Has changes that are not published: wave {', '.join(subject['pending_waves'])}")
     if with_message and subject["message"]:
         print(subject["message"])
 

@@ -91,8 +91,9 @@ class Draft:
             )
         if self.papers:
             yield (
-                f"{FORMS_FILE} lists {len(self.papers)} papers whose headers only count positions. Fill in "
-                "an item_id for each column, the same wherever an item is used again, and repeat `init`."
+                f"{FORMS_FILE} lists the papers whose headers may only count positions ({len(self.papers)}). "
+                "If a header names the same item on every paper, leave it as it is. Otherwise fill in an "
+                "item_id for each column, the same wherever an item is used again, and repeat `init`."
             )
 
 

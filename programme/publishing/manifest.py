@@ -21,6 +21,7 @@ def write_manifest(
     """The folder must hold the release's other files, and nothing else."""
     assert edition.pin is not None
     manifest = {
+        "programme": programme.name,
         "subject": release.subject,
         "release": release.number,
         "parent": release.step.parent,

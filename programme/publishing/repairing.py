@@ -1,8 +1,10 @@
 """Rebuilds the lost or altered files of a published release from the store."""
 
+import json
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -27,7 +29,10 @@ def drafted(programme: Programme, release: Release) -> Iterator[tuple[Path, Call
     draft = release_folder(programme, release).with_name(f".{release.number}-repair.incoming")
     remove(draft)
     draft.mkdir(parents=True)
-    then = programme.as_of(release)
+    then = copy(programme.as_of(release))
+    # The report names the programme's folder, which may have been renamed or restored elsewhere since.
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        then.name = str(json.loads((release_folder(programme, release) / MANIFEST).read_bytes())["programme"])
     edition = programme.store.releases.edition(release.subject, release.number)
     try:
         tables = write_files(draft, then, release, edition)

@@ -78,7 +78,7 @@ def blocked_report(programme: Programme, step: Step, require: Gatekeeper, messag
 
 
 def title_of(programme: Programme, subject: str) -> str:
-    name = programme.rules.report.title or programme.folder.resolve().name
+    name = programme.rules.report.title or programme.name
     return name if subject == DEFAULT_SUBJECT else f"{name} · {subject}"
 
 

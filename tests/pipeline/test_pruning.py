@@ -5,7 +5,7 @@ from programme.hashing import folder_hashes
 
 @pytest.fixture
 def pruned(older_school):
-    assert "Freed 0.0 MB" in older_school.do("prune")
+    assert "Nothing was freed" in older_school.do("prune")
     assert "Kept" not in older_school.do("prune", "--keep", 0)
     return older_school
 
@@ -17,6 +17,12 @@ def test_pruning_leaves_the_manifest_and_is_no_damage(pruned, second_year):
     assert set(folder_hashes(pruned.release(1))) == {"manifest.json", "PRUNED.txt"}
     pruned.do("repair", 1)
     assert folder_hashes(pruned.release(1)) == folder_hashes(second_year.release(1))
+
+
+def test_a_pruned_release_comes_back_the_same_in_a_folder_of_another_name(pruned, second_year, tmp_path):
+    restored = pruned.copy(tmp_path / "restored")
+    restored.do("repair", 1)
+    assert folder_hashes(restored.release(1)) == folder_hashes(second_year.release(1))
 
 
 def test_rolling_back_rebuilds_a_pruned_release_and_pruning_then_spares_it(pruned, first_year):

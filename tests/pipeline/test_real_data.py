@@ -22,6 +22,7 @@ def run_pisa(data, new_school, **rules):
     return school
 
 
+@pytest.mark.slow
 def test_pisa_with_every_anchor_matches_mirts_fixed_calibrations(data, new_school):
     groups = run_pisa(data, new_school, model="2pl", screening=False).table("groups").set_index("wave")
     for wave in ("2009", "2012"):
