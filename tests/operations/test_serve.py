@@ -210,7 +210,6 @@ def test_each_wave_keeps_its_own_named_tasks(served):
     assert {task["state_name"] for task in tasks} == {"Completed"}
 
 
-@pytest.mark.slow
 def test_a_worker_among_a_teams_own_flows_keeps_the_schedule_and_runs_a_wave_again(served, machine):
     school, api = served.school, served.api
     settings = yaml.safe_load((ROOT / "prefect.yaml").read_text())
