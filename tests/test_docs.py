@@ -26,13 +26,11 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {})
 
 
-def test_the_readmes_commands_lead_to_growth(prefect, tmp_path):
-    from prefect.settings import PREFECT_API_URL
-
+def test_the_readmes_commands_lead_to_growth(tmp_path):
     # `make` is what runs this test.
     script = "\n".join(block for block in blocks(README, "sh") if "make " not in block)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = os.environ | {"PATH": path, "PREFECT_API_URL": PREFECT_API_URL.value()}
+    environment = os.environ | {"PATH": path, "PREFECT_API_URL": ""}
     subprocess.run(["bash", "-euo", "pipefail", "-c", script], cwd=tmp_path, env=environment, check=True)
     latest = tmp_path / "school" / "published" / "main" / "latest"
     assert len((latest / "growth.csv").read_text().splitlines()) == 1 + 500

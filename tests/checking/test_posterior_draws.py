@@ -133,10 +133,12 @@ def test_loo_is_arviz_on_the_full_matrix_however_it_is_cut_up(grades, monkeypatc
 
 
 @pytest.mark.parametrize("models", [("grm", "gpcm"), ("gpcm", "grm")])
+@pytest.mark.slow
 def test_comparison_prefers_the_generating_model(models):
     assert study.preferences((*models, 4, 1000), np.random.default_rng(0))["truth preferred"]
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_as_draws_times_answers(faulty):
     groups, fit = faulty
     small, large = ({"all": groups["all"].of_students(np.arange(n) % 2000)} for n in (20_000, 120_000))

@@ -84,6 +84,7 @@ def test_the_one_warning_on_sat12_goes_when_its_advice_is_taken(data):
     assert not after
 
 
+@pytest.mark.slow
 def test_pisas_warnings_name_its_two_part_questions_once_and_the_items_that_differ_by_country(data):
     _, warnings = warnings_of(data, "pisa", options=study.MODE)
     assert list(warnings) == ["item_fit", "local_dependence", "reliability"]

@@ -333,7 +333,7 @@ def test_from_teachers_workbooks_to_year_two(folder, vertiscale):
     path = folder.write("reader_中1.csv", marked)
     with pytest.raises(InputError, match=r'(?s)`encoding: "cp932"`.*`columns: .*`split: \{"解答": "問"\}`'):
         folder.deliver(path, wave="2027")
-    assert "forms.csv lists 1 paper" in vertiscale("init", folder.path, "--from", path, "--wave", "2027").out
+    assert "count positions (1)" in vertiscale("init", folder.path, "--from", path, "--wave", "2027").out
     assert set(rules) < set((folder.path / "programme.yaml").read_text(encoding="utf-8").splitlines())
     assert len(folder.deliver(path, wave="2027").answers.columns) == 12
     assert len(folder.sitting(*paths).groups["中1"]) == 42

@@ -95,6 +95,7 @@ def test_the_3pl_converges_on_real_data(data, source, group):
     assert irt.fit(data / source / "responses.csv", model="3pl", group=group).fit.promotable
 
 
+@pytest.mark.slow
 def test_a_small_grm_with_mixed_categories_converges():
     rng = np.random.default_rng(6)
     items = [irt.simulation.draw_items(rng, [f"I{j}"], "grm", 3 + j % 3)[0] for j in range(20)]

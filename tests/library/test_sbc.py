@@ -5,6 +5,7 @@ import pytest
 from benchmarks import sbc
 
 
+@pytest.mark.slow
 def test_ranks_are_uniform():
     assert sbc.study("grm", 40)["adjusted p"] > sbc.LEVEL
 

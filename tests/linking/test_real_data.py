@@ -22,6 +22,7 @@ def dropped(linked):
     return set(linked.anchors.table.query("status == 'dropped'").item_id)
 
 
+@pytest.mark.slow
 def test_pisa_passes_the_default_gates_and_names_what_drifted(data):
     table = pd.read_csv(data / "pisa_math_2003_2009_2012" / "responses.csv.gz")
     history = History()

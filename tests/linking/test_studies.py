@@ -52,11 +52,13 @@ def test_a_programme_with_all_that_real_exams_have_finds_its_trend():
     assert abs(trend.change - 40) < 4 * trend.change_se < 120
 
 
+@pytest.mark.slow
 def test_a_chain_of_very_unequal_groups_recovers_every_mean():
     """False alarms: 0.25%, for five errors that each exceed 3.5 standard errors in 0.05%."""
     assert chain(range(1), sampled=False)["largest error"] < 3.5
 
 
+@pytest.mark.slow
 def test_sampled_six_grades_keep_their_growth():
     """False alarms: 0.3%, for three standard errors."""
     result = growth(range(1))

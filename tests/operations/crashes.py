@@ -16,13 +16,20 @@ from programme.hashing import folder_hashes
 # Each run is forked from a process that has done the imports, which would be most of its time.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    [__name__, "flows.run", "flows.wave", "arviz", "great_expectations", "data_checks.wave"]
+    [
+        __name__,
+        "flows.update",
+        "flows.wave",
+        "irt.inference.sampling",
+        "great_expectations",
+        "data_checks.wave",
+    ]
 )
 _CHANGES = ("os.rename", "os.symlink", "os.mkdir", "os.chmod", "os.remove", "shutil.rmtree")
 
 
 class Run:
-    """`vertiscale run`, which reports to the current Prefect server."""
+    """`vertiscale run` in a process of its own."""
 
     def __init__(self, school, kill_before_change=None, largest_file=None, log_folder=None):
         self.log = (log_folder or school.folder.parent) / f"{uuid4()}.log"

@@ -11,6 +11,12 @@ from tests.operations.processes import until
 from tests.pipeline.school import School, one_grade
 
 
+@pytest.fixture(autouse=True)
+def no_server(monkeypatch):
+    """Reporting to Prefect would be most of each run's time, and test_serve.py kills runs that do report."""
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
+
+
 @pytest.fixture(scope="module")
 def delivered(first_year, tmp_path_factory):
     """Release 1 is live, and the next wave lies in the inbox."""

@@ -304,6 +304,7 @@ def test_a_prior_for_an_unknown_item_stops_the_run(school):
     assert "M0O1" in school.run(one_grade().frame("2025"), "2025.csv", expect=2)
 
 
+@pytest.mark.slow
 def test_the_model_can_change_for_new_items_alone(school):
     school.set_rules(model="ogive")
     assert "their `model` in items.csv" in school.run(one_grade().frame("2025"), "2025.csv", expect=2)
