@@ -1,6 +1,7 @@
 """Small runs of benchmarks/linking_studies.py. False-alarm rates follow from the full studies' figures."""
 
 import numpy as np
+import pytest
 
 from benchmarks import linking_programmes
 from benchmarks.linking_studies import chain, clean, coverage, drift, growth, leaks, passages
