@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
@@ -161,16 +161,20 @@ def _engine() -> Connection:
 @contextmanager
 def _attached(path: Path | str, read_only: bool) -> Iterator[Connection]:
     name, literal = f"store_{uuid4().hex}", duckdb.ConstantExpression(str(path))
+    detached = False
     try:
         with _engine().cursor() as connection:
             connection.execute(f"ATTACH {literal} AS {name} (TYPE duckdb, READ_ONLY {read_only})")
             yield connection.execute(f"SET enable_progress_bar = false; USE {name}")
-        _engine().execute(f"DETACH {name}")
-    except BaseException:
+        # Detaching moves commits from the log into the file. If there is no room, they are safe in the log.
+        with suppress(duckdb.IOException):
+            _engine().execute(f"DETACH {name}")
+            detached = True
+    finally:
         # An error such as a full disk can leave the engine unusable. Closing it also frees the file.
-        _engine().close()
-        _engine.cache_clear()
-        raise
+        if not detached:
+            _engine().close()
+            _engine.cache_clear()
 
 
 @contextmanager

@@ -78,7 +78,6 @@ def test_no_room_for_the_release_loses_nothing(prepared, undisturbed, tmp_path):
     assert_the_next_run_finishes(school, undisturbed)
 
 
-@pytest.mark.slow
 def test_no_room_for_the_store_to_grow_loses_nothing(prepared, undisturbed, tmp_path):
     school = prepared.copy(tmp_path / "school")
     assert Run(school, largest_file=(school.folder / "review/main/2/report.html").stat().st_size).wait() == 0

@@ -190,7 +190,8 @@ def test_approval_is_bound_to_the_content_that_was_reviewed(school, monkeypatch,
 @pytest.mark.slow
 def test_a_recalibration_can_await_approval(school):
     school.set_rules(approval="manual", estimator="ml")
-    perfect = all_right(renamed(one_grade().frame("2024")[:1]))
+    # Full marks under an id of another form would be taken for the key.
+    perfect = all_right(one_grade().frame("2024")[:1].assign(student_id="S2021-0900"))
     school.run(perfect, "perfect.csv", "--recalibrate", "2024")
     assert "awaits approval" in school.do("run", "--scheduled")
     school.do("approve")
